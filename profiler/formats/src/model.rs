@@ -1,0 +1,212 @@
+//! The one model that the library and every reader produce, and that every writer consumes.
+//!
+//! Tables refer to each other by index. Build values with `..Default::default()`, so that a new
+//! field breaks no caller.
+
+/// Samples of one or more events over one span of time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// Nanoseconds since the Unix epoch; 0 if unknown.
+    pub start_nanos: u64,
+    pub duration_nanos: u64,
+    pub methods: Vec<Method>,
+    /// A prefix tree in which a parent precedes its children. One stack may appear twice.
+    pub stacks: Vec<StackNode>,
+    pub threads: Vec<Thread>,
+    /// Allocated and locked classes in JFR's spelling: `java/lang/String`, `[B`, `[Ljava/lang/Object;`.
+    pub classes: Vec<String>,
+    pub contexts: Vec<Context>,
+    pub series: Vec<Series>,
+}
+
+/// An index into [`Profile::methods`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MethodId(pub u32);
+
+/// An index into [`Profile::stacks`]: the stack that ends with that node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StackId(pub u32);
+
+/// An index into [`Profile::threads`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ThreadId(pub u32);
+
+/// An index into [`Profile::classes`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClassId(pub u32);
+
+/// An index into [`Profile::contexts`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ContextId(pub u32);
+
+/// A Java method, a native function, a JVM stub or a marker.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Method {
+    /// Java: the class, with slashes. Native: the library's base name. Otherwise empty.
+    pub owner: String,
+    /// Demangled, without parameters. A marker's name has no brackets.
+    pub name: String,
+    /// Java: the descriptor. C++: the parameter list that follows the name. Otherwise empty.
+    pub signature: String,
+    /// Java access flags.
+    pub modifiers: u16,
+}
+
+/// How a frame's code was running.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum FrameKind {
+    Interpreted,
+    /// Compiled by C2 or Graal, or a native method's wrapper.
+    Compiled,
+    Inlined,
+    /// A C or Rust function, or a JVM stub.
+    #[default]
+    Native,
+    Cpp,
+    Kernel,
+    C1Compiled,
+    /// Not code: says why a stack is cut or missing. Shown in brackets, as in `[truncated]`.
+    Marker,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub method: MethodId,
+    pub kind: FrameKind,
+    /// 0 if unknown.
+    pub line: u32,
+    pub bytecode_index: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct StackNode {
+    /// The caller; `None` at the root.
+    pub parent: Option<StackId>,
+    pub frame: Frame,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Thread {
+    /// The operating system's id.
+    pub os_id: u64,
+    /// Empty if unknown.
+    pub name: String,
+    /// `None` for a thread that runs no Java.
+    pub java_id: Option<u64>,
+}
+
+/// What the application was working on when a sample was taken.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Context {
+    pub labels: Vec<(String, String)>,
+    /// 0 outside a span.
+    pub span_id: u64,
+    pub span_name: String,
+    /// 0 outside a trace.
+    pub trace_id: u128,
+}
+
+/// The samples of one event.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Series {
+    pub event: Event,
+    /// The event as the user names it: `cpu`, `itimer`, `alloc`, `cache-misses`.
+    pub name: String,
+    /// What took the samples: `perf_events`, `ctimer`, `itimer`, `wall`.
+    pub engine: String,
+    /// The mean weight between samples; 0 if every occurrence was recorded.
+    pub interval: u64,
+    /// Samples that were due but could not be recorded.
+    pub lost: u64,
+    pub samples: Vec<Sample>,
+}
+
+/// What was sampled, which fixes the unit of [`Sample::weight`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Event {
+    /// Nanoseconds on a CPU.
+    #[default]
+    Cpu,
+    /// Nanoseconds of elapsed time.
+    Wall,
+    /// Occurrences of a perf event.
+    Counter,
+    /// Bytes allocated in the Java heap.
+    Allocation,
+    /// Bytes of Java objects not yet collected.
+    LiveObject,
+    /// Nanoseconds spent waiting for a Java lock.
+    Lock,
+    /// Bytes from `malloc` and its kin.
+    Malloc,
+    /// Calls of `free`, which have an address but no stack or weight.
+    Free,
+    /// Nanoseconds spent waiting for a pthread lock.
+    NativeLock,
+    /// Calls of a Java method.
+    MethodCall,
+    /// Nanoseconds spent in a Java method.
+    MethodTrace,
+}
+
+/// One observation, or the sum of several that differ only in time and detail.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub stack: Option<StackId>,
+    pub thread: Option<ThreadId>,
+    /// The class that was allocated or locked.
+    pub class: Option<ClassId>,
+    pub context: Option<ContextId>,
+    /// Nanoseconds since [`Profile::start_nanos`]; 0 in a sum.
+    pub time_nanos: u64,
+    /// The number of observations that this stands for.
+    pub count: u64,
+    /// The estimated true total of all `count` observations, in the event's unit.
+    pub weight: u64,
+    pub detail: Detail,
+}
+
+/// What only some events know about a sample. A sum keeps the variant and zeroes its numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Detail {
+    #[default]
+    None,
+    /// A wall sample of a thread that was running, or ready to.
+    Runnable,
+    /// A wall sample of a thread that was blocked.
+    Sleeping,
+    Object {
+        size: u64,
+        outside_tlab: bool,
+    },
+    MonitorEnter {
+        duration_nanos: u64,
+        address: u64,
+    },
+    Park {
+        duration_nanos: u64,
+        timeout_nanos: u64,
+        address: u64,
+    },
+    NativeMemory {
+        address: u64,
+        size: u64,
+    },
+    /// A wait for a native lock, or a traced call (address 0).
+    Timed {
+        duration_nanos: u64,
+        address: u64,
+    },
+}
+
+impl Profile {
+    /// The frames of a stack, leaf first.
+    pub fn frames(&self, stack: Option<StackId>) -> impl Iterator<Item = Frame> + '_ {
+        let node = |id: Option<StackId>| self.stacks.get(id?.0 as usize);
+        std::iter::successors(node(stack), move |child| node(child.parent)).map(|node| node.frame)
+    }
+
+    pub fn method(&self, id: MethodId) -> &Method {
+        &self.methods[id.0 as usize]
+    }
+}

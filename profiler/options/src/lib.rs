@@ -1,0 +1,1 @@
+//! The option grammar shared by the library and the command line.

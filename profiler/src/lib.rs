@@ -1,0 +1,1 @@
+//! The profiler library that lives in the JVM.
