@@ -1,1 +1,23 @@
 //! The option grammar shared by the library and the command line.
+//!
+//! [`parse`] reads an agent argument string such as `start,event=cpu,file=out.html`. [`OPTIONS`]
+//! defines each key once; `asprof`'s flags, its help and `docs/options.md` derive from it.
+
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod deadline;
+mod escape;
+mod legacy;
+mod parse;
+mod pattern;
+mod table;
+mod units;
+mod values;
+
+pub use arguments::*;
+pub use deadline::Deadline;
+pub use escape::{escape_title, percent_decode, percent_encode};
+pub use parse::{Error, parse};
+pub use pattern::{LocalTime, PatternContext, escape_pattern, expand_pattern};
+pub use table::{Group, OPTIONS, Spec, Value};

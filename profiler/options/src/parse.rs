@@ -1,0 +1,98 @@
+//! From an argument string to [`Arguments`].
+
+use crate::table::{OPTIONS, Value};
+use crate::*;
+use std::fmt;
+
+/// The first fault in an argument string.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    /// The cause, then the cure.
+    pub message: String,
+    /// Where the caller expects the message, even if `log=` followed the fault.
+    pub log: Log,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Reads comma-separated `key[=value]` items. Later items win; an unknown key is a warning.
+pub fn parse(text: &str) -> Result<Arguments, Error> {
+    let mut arguments = Arguments::default();
+    let mut outcome = Ok(());
+    let mut first_unknown = None;
+    for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+        match apply(&mut arguments, item) {
+            Ok(true) => {}
+            // Without its value, which may be a secret.
+            Ok(false) => first_unknown = first_unknown.or(item.split('=').next()),
+            Err(message) => outcome = outcome.and(Err(message)),
+        }
+    }
+    arguments.warnings.extend(first_unknown.map(|key| format!("Unknown argument: {key}")));
+    match outcome.and_then(|()| fill_in_defaults(&mut arguments)) {
+        Ok(()) => Ok(arguments),
+        Err(message) => Err(Error { message, log: arguments.log }),
+    }
+}
+
+/// Says whether the item's key is known.
+fn apply(arguments: &mut Arguments, item: &str) -> Result<bool, String> {
+    let (key, value) = item.split_once('=').unwrap_or((item, ""));
+    let Some(spec) = OPTIONS.iter().find(|spec| spec.key.eq_ignore_ascii_case(key.trim_end())) else {
+        return legacy::apply(arguments, item);
+    };
+    if let (Value::Required(placeholder), "") = (spec.value, value) {
+        return Err(format!("{key} must not be empty: write {key}={placeholder}", key = spec.key));
+    }
+    (spec.apply)(arguments, value)?;
+    if !arguments.given.contains(&spec.key) {
+        arguments.given.push(spec.key);
+    }
+    Ok(true)
+}
+
+fn fill_in_defaults(arguments: &mut Arguments) -> Result<(), String> {
+    if arguments.all {
+        if cfg!(target_os = "linux") {
+            arguments.event.get_or_insert_with(|| "cpu".to_owned());
+            arguments.proc.get_or_insert(DEFAULT_PROC_PERIOD);
+        }
+        arguments.wall.get_or_insert(DEFAULT_WALL_NANOS);
+        arguments.alloc.get_or_insert(DEFAULT_ALLOC_BYTES);
+        arguments.lock.get_or_insert(DEFAULT_LOCK_NANOS);
+        arguments.native_lock.get_or_insert(DEFAULT_LOCK_NANOS);
+        arguments.native_mem.get_or_insert(DEFAULT_ALLOC_BYTES);
+        arguments.live = true;
+    }
+    if matches!(arguments.action, Some(Action::Start | Action::Resume)) && arguments.engine_count() == 0 {
+        if arguments.live {
+            arguments.alloc = Some(DEFAULT_ALLOC_BYTES);
+        } else {
+            arguments.event = Some("cpu".to_owned());
+        }
+    }
+    if let (None, Some(file)) = (arguments.output, &arguments.file) {
+        arguments.output = Some(output_for_file(file)?);
+    }
+    if arguments.output.is_some() {
+        arguments.action.get_or_insert(Action::Dump);
+    }
+    Ok(())
+}
+
+fn output_for_file(file: &str) -> Result<Output, String> {
+    let extension = file.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
+    Ok(match extension.as_deref() {
+        Some("html") => Output::FlameGraph,
+        Some("jfr") => Output::Jfr,
+        Some("collapsed" | "folded") => Output::Collapsed,
+        Some("svg") => return Err("SVG format is obsolete, use .html for FlameGraph".to_owned()),
+        _ => Output::Text { traces: 100, flat: 200 },
+    })
+}

@@ -1,0 +1,245 @@
+//! Every key of the grammar, defined once.
+
+use crate::escape::{percent_decode, unescape_title};
+use crate::values::*;
+use crate::{Action, Arguments, Output};
+use Group::*;
+use Value::{Absent, Optional, Required};
+
+pub struct Spec {
+    pub group: Group,
+    pub key: &'static str,
+    pub value: Value,
+    /// `asprof`'s spellings. A flag needs its value even where the key does not.
+    pub flags: &'static [&'static str],
+    pub help: &'static str,
+    pub(crate) apply: Apply,
+}
+
+type Apply = fn(&mut Arguments, &str) -> Outcome;
+
+/// Whether a key takes a value, and what help calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Absent,
+    Optional(&'static str),
+    Required(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    Actions,
+    Events,
+    Formats,
+    Report,
+    Timing,
+    Sampling,
+    Jfr,
+    Pyroscope,
+    Perf,
+    Logging,
+}
+
+impl Group {
+    pub fn title(self) -> &'static str {
+        match self {
+            Actions => "Actions",
+            Events => "Events",
+            Formats => "Formats",
+            Report => "Report",
+            Timing => "Timing",
+            Sampling => "Sampling",
+            Jfr => "JFR",
+            Pyroscope => "Pyroscope",
+            Perf => "Linux perf",
+            Logging => "Logging",
+        }
+    }
+}
+
+const fn spec(
+    group: Group,
+    key: &'static str,
+    value: Value,
+    flags: &'static [&'static str],
+    apply: Apply,
+    help: &'static str,
+) -> Spec {
+    Spec { group, key, value, flags, help, apply }
+}
+
+/// In the order of the help text, group by group.
+#[rustfmt::skip]
+pub static OPTIONS: &[Spec] = &[
+    spec(Actions, "start", Absent, &[], |a, _| set(&mut a.action, Some(Action::Start)),
+        "Start profiling, and discard earlier samples"),
+    spec(Actions, "resume", Absent, &[], |a, _| set(&mut a.action, Some(Action::Resume)),
+        "Start profiling, and keep earlier samples"),
+    spec(Actions, "stop", Absent, &[], |a, _| set(&mut a.action, Some(Action::Stop)),
+        "Stop profiling and report"),
+    spec(Actions, "dump", Absent, &[], |a, _| set(&mut a.action, Some(Action::Dump)),
+        "Report without stopping"),
+    spec(Actions, "status", Absent, &[], |a, _| set(&mut a.action, Some(Action::Status)),
+        "Say whether the profiler runs, and for how long"),
+    spec(Actions, "metrics", Absent, &[], |a, _| set(&mut a.action, Some(Action::Metrics)),
+        "Print the profiler's own counters"),
+    spec(Actions, "list", Absent, &[], |a, _| set(&mut a.action, Some(Action::List)),
+        "List the events that this JVM offers"),
+    spec(Actions, "version", Absent, &[], |a, _| set(&mut a.action, Some(Action::Version)),
+        "Print the library's version"),
+
+    spec(Events, "event", Required("EVENT"), &["-e", "--event"], event,
+        "What to sample: cpu (default), alloc, lock, wall, itimer, ctimer, or another from `list`"),
+    spec(Events, "cpu", Absent, &[], |a, _| event(a, "cpu"),
+        "The same as event=cpu"),
+    spec(Events, "interval", Required("N"), &["-i", "--interval"], interval,
+        "Between samples of the main event: ns, us, ms, s, or a count. 10ms for cpu"),
+    spec(Events, "wall", Optional("TIME"), &["--wall"], wall,
+        "Sample all threads by the clock, beside another event. Default 50ms"),
+    spec(Events, "alloc", Optional("BYTES"), &["--alloc"], alloc,
+        "Sample heap allocations, so many bytes apart. Default 512k"),
+    spec(Events, "live", Absent, &["--live"], |a, _| set(&mut a.live, true),
+        "Keep only the sampled objects that are still alive at the end"),
+    spec(Events, "tlab", Absent, &["--tlab"], |a, _| set(&mut a.tlab, true),
+        "Sample allocations at TLAB refills"),
+    spec(Events, "lock", Optional("TIME"), &["--lock"], lock,
+        "Sample contended locks, so much waiting apart. Default 10us; 0 is every wait"),
+    spec(Events, "nativemem", Optional("BYTES"), &["--nativemem"], native_mem,
+        "Sample malloc and its kin, so many bytes apart. Default 0, every call"),
+    spec(Events, "nofree", Absent, &["--nofree"], |a, _| set(&mut a.no_free, true),
+        "Leave calls of free out of nativemem"),
+    spec(Events, "nativelock", Optional("TIME"), &["--nativelock"], native_lock,
+        "Sample contended pthread locks. Default 10us"),
+    spec(Events, "trace", Required("METHOD[:TIME]"), &["--trace"], trace,
+        "Record the calls of a Java method that last at least so long. Repeatable"),
+    spec(Events, "proc", Optional("PERIOD"), &["--proc"], proc,
+        "Record the machine's busiest processes in JFR. Default 30s"),
+    spec(Events, "all", Absent, &["--all"], |a, _| set(&mut a.all, true),
+        "Turn on cpu, wall, alloc, live, lock, nativelock, nativemem and proc"),
+
+    spec(Formats, "traces", Optional("N"), &[], top_traces,
+        "Text: the N heaviest stacks"),
+    spec(Formats, "flat", Optional("N"), &[], top_methods,
+        "Text: the N heaviest leaf methods"),
+    spec(Formats, "methods", Optional("N"), &[], top_methods,
+        "An old name of flat"),
+    spec(Formats, "collapsed", Absent, &[], |a, _| set(&mut a.output, Some(Output::Collapsed)),
+        "A line per stack, for FlameGraph scripts"),
+    spec(Formats, "flamegraph", Absent, &[], |a, _| set(&mut a.output, Some(Output::FlameGraph)),
+        "An interactive flame graph in one HTML file"),
+    spec(Formats, "tree", Absent, &[], |a, _| set(&mut a.output, Some(Output::Tree)),
+        "A call tree in one HTML file"),
+    spec(Formats, "jfr", Absent, &[], |a, _| set(&mut a.output, Some(Output::Jfr)),
+        "A Flight Recorder file, the format for several events at once"),
+    spec(Formats, "otlp", Absent, &[], |a, _| set(&mut a.output, Some(Output::Otlp)),
+        "OpenTelemetry profiles"),
+    spec(Formats, "pprof", Absent, &[], |a, _| set(&mut a.output, Some(Output::Pprof)),
+        "A pprof profile"),
+
+    spec(Report, "file", Required("FILE"), &["-f", "--file"], |a, v| set(&mut a.file, Some(v.into())),
+        "Where to write. Unless a format is given, .html, .jfr, .collapsed and .folded choose one"),
+    spec(Report, "total", Absent, &["--total"], |a, _| set(&mut a.total, true),
+        "Sum nanoseconds, bytes or events"),
+    spec(Report, "samples", Absent, &["--samples"], |a, _| set(&mut a.total, false),
+        "Count samples (default)"),
+    spec(Report, "threads", Absent, &["-t", "--threads"], |a, _| set(&mut a.threads, true),
+        "Put each stack under its thread"),
+    spec(Report, "sched", Absent, &["--sched"], |a, _| set(&mut a.sched, true),
+        "Put each stack under its thread's scheduling policy"),
+    spec(Report, "record-cpu", Absent, &["--record-cpu"], |a, _| set(&mut a.record_cpu, true),
+        "Put each stack under its CPU. Needs perf events"),
+    spec(Report, "include", Required("PATTERN"), &["-I", "--include"], |a, v| push(&mut a.include, v.into()),
+        "Keep only stacks with such a frame; `*` may stand at either end. Repeatable"),
+    spec(Report, "exclude", Required("PATTERN"), &["-X", "--exclude"], |a, v| push(&mut a.exclude, v.into()),
+        "Drop stacks with such a frame. Repeatable"),
+    spec(Report, "simple", Absent, &["-s", "--simple"], |a, _| set(&mut a.style.simple, true),
+        "Class names without packages"),
+    spec(Report, "dot", Absent, &["--dot"], |a, _| set(&mut a.style.dotted, true),
+        "Class names with dots"),
+    spec(Report, "norm", Absent, &["-n", "--norm"], |a, _| set(&mut a.style.normalize, true),
+        "Cut the varying tail from the names of lambdas and hidden classes"),
+    spec(Report, "sig", Absent, &["-g", "--sig"], |a, _| set(&mut a.style.signatures, true),
+        "Method names with signatures"),
+    spec(Report, "ann", Absent, &["-a", "--ann"], |a, _| set(&mut a.style.annotate, true),
+        "Mark Java frames as compiled, interpreted or inlined"),
+    spec(Report, "lib", Absent, &["-l", "--lib"], |a, _| set(&mut a.style.library, true),
+        "Native names with their library"),
+    spec(Report, "title", Required("TEXT"), &["--title"], |a, v| set(&mut a.title, Some(unescape_title(v))),
+        "The flame graph's title"),
+    spec(Report, "minwidth", Required("PERCENT"), &["--minwidth"], min_width,
+        "Leave narrower frames out of the flame graph"),
+    spec(Report, "reverse", Absent, &["--reverse"], |a, _| set(&mut a.reverse, true),
+        "Merge stacks from the leaf"),
+    spec(Report, "inverted", Absent, &["--inverted"], |a, _| set(&mut a.inverted, true),
+        "Flip the flame graph vertically"),
+
+    spec(Timing, "loop", Required("PERIOD"), &["--loop"], loop_every,
+        "Report and begin anew after each period, or at each hh:mm[:ss]"),
+    spec(Timing, "timeout", Required("PERIOD"), &["--timeout"], timeout,
+        "Stop and report after a period, or at hh:mm[:ss]"),
+    spec(Timing, "begin", Required("FUNCTION"), &["--begin"], |a, v| set(&mut a.begin, Some(v.into())),
+        "Start sampling when this native function is called"),
+    spec(Timing, "end", Required("FUNCTION"), &["--end"], |a, v| set(&mut a.end, Some(v.into())),
+        "Stop sampling when this native function is called"),
+    spec(Timing, "nostop", Absent, &["--nostop"], |a, _| set(&mut a.no_stop, true),
+        "Only mark the windows between begin and end"),
+    spec(Timing, "ttsp", Absent, &["--ttsp"], time_to_safepoint,
+        "Sample while the JVM waits for threads to reach a safepoint"),
+
+    spec(Sampling, "jstackdepth", Required("N[/M]"), &["-j", "--jstackdepth"], stack_depth,
+        "The deepest stack, 2048 by default. Stacks that reach N keep their top M frames"),
+    spec(Sampling, "cstack", Required("MODE"), &["--cstack"], cstack,
+        "How to walk native frames: vm (default), vmx, fp, dwarf or no"),
+    spec(Sampling, "features", Required("LIST"), &["-F", "--features"], features,
+        "Any of stats, vtable, comptask, pcaddr, mixed, agct and jnienv, joined by `+`"),
+    spec(Sampling, "alluser", Absent, &["--all-user"], |a, _| set(&mut a.all_user, true),
+        "Leave out events in kernel mode"),
+    spec(Sampling, "filter", Optional("IDS"), &["--filter"], thread_filter,
+        "Wall: only these native threads, as in 120-127;132. Bare: those added through the API"),
+    spec(Sampling, "target-cpu", Required("N"), &["--target-cpu"], target_cpu,
+        "Sample on one CPU only. Needs perf events"),
+    spec(Sampling, "signal", Required("N[/M]"), &["--signal"], signals,
+        "The signal numbers for CPU and wall sampling"),
+    spec(Sampling, "nobatch", Absent, &["--nobatch"], |a, _| set(&mut a.no_batch, true),
+        "Record each wall sample as its own ExecutionSample"),
+    spec(Sampling, "memlimit", Required("BYTES"), &["--memlimit"], mem_limit,
+        "The most memory for stacks; at least 10m"),
+    spec(Sampling, "fdtransfer", Required("SOCKET"), &[], |a, v| set(&mut a.fdtransfer, Some(v.into())),
+        "Get perf events from the helper that `asprof --fdtransfer` starts"),
+    spec(Sampling, "mcache", Optional("AGE"), &[], method_cache_age,
+        "Keep method names for so many recordings"),
+
+    spec(Jfr, "jfrsync", Optional("CONFIG"), &["--jfrsync"], jfr_sync,
+        "Record the JDK's own events too: a profile name, a .jfc file or +Event+Event"),
+    spec(Jfr, "jfropts", Required("OPTIONS"), &["--jfropts"], jfr_options,
+        "mem, or a mask that omits: 1 system, 2 properties, 4 libraries, 8 CPU load, 16 heap"),
+    spec(Jfr, "chunksize", Required("BYTES"), &["--chunksize"], chunk_size,
+        "The size of a chunk. Default 100m, at least 256k; 0 is unlimited"),
+    spec(Jfr, "chunktime", Required("PERIOD"), &["--chunktime"], chunk_time,
+        "The span of a chunk. Default 1h, at least 5s; 0 is unlimited"),
+    spec(Jfr, "clock", Required("CLOCK"), &["--clock"], clock,
+        "The time base: tsc or monotonic"),
+    spec(Jfr, "ratelimit", Required("LIMITS"), &["--ratelimit"], rate_limits,
+        "Events per second by category, as in cpu:1000;alloc:200"),
+
+    spec(Pyroscope, "pyroscope", Required("URL"), &["--pyroscope"], |a, v| set(&mut a.pyroscope, Some(percent_decode(v))),
+        "Upload to this Pyroscope server until stopped"),
+    spec(Pyroscope, "app", Required("NAME"), &["--app"], |a, v| set(&mut a.app, Some(percent_decode(v))),
+        "The application's name on that server, with or without {label=value}"),
+    spec(Pyroscope, "pyroscope-set", Required("NAME=VALUE"), &["--pyroscope-set"], pyroscope_setting,
+        "Any other PYROSCOPE_ setting, as in UPLOAD_INTERVAL=15s. Repeatable"),
+
+    spec(Perf, "perfmap", Optional("OPTIONS"), &[], |a, v| perf_map(a, Action::PerfMap, v),
+        "Write a perf map to the file. The options are those of jmaps, joined by `+`"),
+    spec(Perf, "jitdump", Optional("OPTIONS"), &[], |a, v| perf_map(a, Action::JitDump, v),
+        "Keep a jitdump log in the directory that file names, /tmp by default"),
+    spec(Perf, "jitdump-stop", Absent, &[], |a, _| set(&mut a.action, Some(Action::JitDumpStop)),
+        "Close the jitdump log"),
+
+    spec(Logging, "loglevel", Required("LEVEL"), &["-L", "--log"], log_level,
+        "trace, debug, info (default), warn, error or none"),
+    spec(Logging, "log", Optional("FILE"), &[], log_target,
+        "Where messages go: a file, stdout (default) or stderr"),
+    spec(Logging, "quiet", Absent, &[], |a, _| set(&mut a.quiet, true),
+        "No message on start and stop"),
+];
