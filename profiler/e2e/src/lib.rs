@@ -1,1 +1,49 @@
 //! The harness for tests that drive real JVMs.
+//!
+//! `cargo xtask test` builds the product, provides the JDKs and names both in a file that `PYRITE_E2E`
+//! points to. Every function here panics with the evidence when something goes wrong.
+//!
+//! ```ignore
+//! let scratch = Scratch::new();
+//! let profile = scratch.file("cpu.collapsed");
+//! let mut app = default_jvm().workload("Smoke").agent(format!("start,file={profile}")).spawn();
+//! app.wait_for_line("ready");
+//! app.finish().assert_success();
+//! assert!(Collapsed::read(&profile).share("Smoke.spin") > 0.5);
+//! ```
+
+mod collapsed;
+mod command;
+mod http;
+mod jvm;
+mod process;
+mod scratch;
+mod setup;
+mod workloads;
+
+use std::time::{Duration, Instant};
+
+pub use collapsed::Collapsed;
+pub use command::{Cmd, Output};
+pub use http::{Receiver, Reply, Request};
+pub use jvm::{Jvm, Launch, default_jvm, each_jvm, jvm, jvms};
+pub use process::Process;
+pub use scratch::Scratch;
+pub use setup::{external_tool, jar, library, musl_loader, platform, repository, staged, tool};
+pub use workloads::{musl_program, native_library, native_program, workload_classes};
+
+/// How long anything may take. It is generous because tests share the machine with compilers.
+pub const DEADLINE: Duration = Duration::from_secs(180);
+
+/// Calls `probe` until it gives a value, and panics at the deadline.
+#[track_caller]
+pub fn wait_until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(start.elapsed() < DEADLINE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}

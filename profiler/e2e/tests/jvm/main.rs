@@ -1,0 +1,3 @@
+//! Tests that drive real JVMs. They are one program, because linking is slow.
+
+mod harness;

@@ -1,0 +1,126 @@
+//! The jars: a thin Java shim each, and the native files of every platform that was built.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xshell::cmd;
+
+use crate::files::{self, EXECUTABLE, PLAIN};
+use crate::pack::{Tree, jar};
+use crate::project::Project;
+use crate::provision::{conda, pins};
+use crate::shell::{progress, run_quietly};
+
+pub struct Jar {
+    /// The file's name without `.jar`, and its Maven artifact.
+    pub name: &'static str,
+    /// The folder in `agent-jar/` that has `src/` and `MANIFEST.MF`.
+    pub folder: &'static str,
+    pub description: &'static str,
+    /// The command that it carries for each platform. The others carry the library.
+    pub tool: Option<&'static str>,
+}
+
+pub const JARS: &[Jar] = &[
+    Jar { name: "async-profiler", folder: "api", description: "Pyrite's Java API", tool: None },
+    Jar {
+        name: "jfr-converter",
+        folder: "converter",
+        description: "Pyrite's profile converter",
+        tool: Some("jfrconv"),
+    },
+    Jar {
+        name: "pyroscope",
+        folder: "pyroscope",
+        description: "Pyrite's Java agent for Pyroscope",
+        tool: None,
+    },
+];
+
+/// The jars whose sources are in the checkout.
+pub fn present(root: &Path) -> Vec<&'static Jar> {
+    JARS.iter().filter(|jar| jar.sources(root).exists()).collect()
+}
+
+impl Jar {
+    pub fn file_name(&self) -> String {
+        format!("{}.jar", self.name)
+    }
+
+    pub fn sources(&self, root: &Path) -> PathBuf {
+        root.join("agent-jar").join(self.folder).join("src")
+    }
+
+    /// Whether the jar carries this file of an archive, such as `lib/libasyncProfiler.so`.
+    pub fn carries(&self, path: &str) -> bool {
+        self.tool.map_or(path.starts_with("lib/"), |tool| path.strip_prefix("bin/") == Some(tool))
+    }
+
+    /// Where the jar keeps that file.
+    pub fn resource(platform: &str, path: &str) -> String {
+        format!("pyrite/{platform}/{}", path.rsplit('/').next().unwrap_or(path))
+    }
+
+    /// `platforms` has each platform's name and its `bin/` and `lib/`.
+    pub fn assemble<'a>(
+        &self,
+        project: &Project,
+        platforms: impl IntoIterator<Item = (&'a str, &'a Tree)>,
+    ) -> Result<Tree> {
+        let sources = self.sources(&project.root);
+        let mut tree = Tree::default();
+        tree.add_folder("", &sources)?;
+        tree.0
+            .retain(|path, _| !path.ends_with(".java") && !path.split('/').any(|part| part.starts_with('.')));
+        tree.add_folder("", &self.classes(project)?)?;
+        let manifest = files::read_text(&sources.with_file_name("MANIFEST.MF"))?;
+        tree.add(jar::MANIFEST, PLAIN, jar::manifest(&manifest, &project.version));
+        tree.add("META-INF/LICENSE", PLAIN, files::read(&project.root.join("LICENSE"))?);
+        for (platform, binaries) in platforms {
+            for (path, member) in binaries.0.iter().filter(|(path, _)| self.carries(path)) {
+                tree.add(Jar::resource(platform, path), EXECUTABLE, member.bytes.clone());
+            }
+        }
+        Ok(tree)
+    }
+
+    /// Compiles to Java 8 bytecode, unless these sources have been compiled before.
+    pub fn classes(&self, project: &Project) -> Result<PathBuf> {
+        let (sources, jdk) = (self.sources(&project.root), conda::jdk(&project.cache, pins::MAIN_JDK)?);
+        let mut inputs = Tree::default();
+        inputs.add_folder("", &sources)?;
+        inputs.add("jdk", PLAIN, jdk.display().to_string());
+        let parent = project.output.join("classes").join(self.name);
+        let classes = parent.join(&inputs.digest()[..16]);
+        let _lock = files::lock(&parent)?;
+        if !classes.exists() {
+            progress("Compiling", self.file_name());
+            files::empty_folder(&parent)?;
+            files::replace_folder(&classes, |folder| {
+                javac(project, &jdk, &["--release", "8"], &java_files(&sources)?, folder)
+            })?;
+        }
+        Ok(classes)
+    }
+}
+
+pub fn java_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(files::walk(folder)?.into_iter().filter(|file| files::has_extension(file, "java")).collect())
+}
+
+/// Any warning is an error, so whatever compiles has also passed the linter.
+pub fn javac(
+    project: &Project,
+    jdk: &Path,
+    flags: &[&str],
+    sources: &[PathBuf],
+    classes: &Path,
+) -> Result<()> {
+    let sh = project.shell()?;
+    let javac = cmd!(
+        sh,
+        "{jdk}/bin/javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror -encoding UTF-8 -g -proc:none"
+    );
+    run_quietly(javac.env_remove("CLASSPATH").args(flags).arg("-d").arg(classes).args(sources))
+        .context("javac refused the sources")
+}

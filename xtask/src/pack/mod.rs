@@ -1,0 +1,149 @@
+//! Archives as values. The same files always give the same bytes, whatever the clock, umask or file system.
+
+pub mod jar;
+mod tarball;
+mod zip;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::files;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    pub mode: u32,
+    pub bytes: Vec<u8>,
+}
+
+/// Files by their relative paths.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tree(pub BTreeMap<String, Member>);
+
+impl Tree {
+    pub fn add(&mut self, path: impl Into<String>, mode: u32, bytes: impl Into<Vec<u8>>) {
+        self.0.insert(path.into(), Member { mode, bytes: bytes.into() });
+    }
+
+    /// Adds the files below `folder` as plain files, with `prefix` before their paths.
+    pub fn add_folder(&mut self, prefix: &str, folder: &Path) -> Result<()> {
+        for file in files::walk(folder)? {
+            self.add(
+                format!("{prefix}{}", file.strip_prefix(folder)?.display()),
+                files::PLAIN,
+                files::read(&file)?,
+            );
+        }
+        Ok(())
+    }
+
+    pub fn write_to(&self, folder: &Path) -> Result<()> {
+        self.0
+            .iter()
+            .try_for_each(|(path, member)| files::write(&folder.join(path), &member.bytes, member.mode))
+    }
+
+    /// Changes whenever a path, mode or byte does.
+    pub fn digest(&self) -> String {
+        let line =
+            |(path, it): (&String, &Member)| format!("{path} {:o} {}\n", it.mode, files::sha256(&it.bytes));
+        files::sha256(self.0.iter().map(line).collect::<String>())
+    }
+
+    /// Files and the folders above them, in the order of packing. A folder's path ends in a slash.
+    fn entries(&self) -> Vec<(&str, Option<&Member>)> {
+        let folders = self.0.keys().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..=end]));
+        let paths: BTreeSet<&str> = folders.chain(self.0.keys().map(String::as_str)).collect();
+        let mut entries: Vec<_> = paths.into_iter().map(|path| (path, self.0.get(path))).collect();
+        // JarInputStream finds the manifest only if it comes first.
+        entries.sort_by_key(|(path, _)| !["META-INF/", jar::MANIFEST].contains(path));
+        entries
+    }
+
+    /// Packs in the format that the extension of `name` implies. `time` is in seconds since 1970.
+    pub fn pack(&self, name: &str, time: u64) -> Result<Vec<u8>> {
+        if name.ends_with(".tar.gz") { tarball::pack(self, time) } else { zip::pack(self, time) }
+    }
+
+    pub fn unpack(name: &str, bytes: &[u8]) -> Result<Tree> {
+        if name.ends_with(".tar.gz") { tarball::unpack(bytes) } else { zip::unpack(bytes) }
+    }
+
+    /// Takes one entry of an archive that may have been tampered with.
+    fn add_unpacked(&mut self, path: String, mode: u32, contents: impl std::io::Read) -> Result<()> {
+        const LARGEST_FILE: u64 = 512 << 20;
+        let escapes = path.split('/').any(|part| ["", ".", ".."].contains(&part));
+        anyhow::ensure!(!escapes, "the path `{path}` is not plain and relative");
+        anyhow::ensure!(!self.0.contains_key(&path), "`{path}` is there twice");
+        let mut bytes = Vec::new();
+        let size = std::io::Read::read_to_end(&mut contents.take(LARGEST_FILE + 1), &mut bytes)?;
+        anyhow::ensure!(size as u64 <= LARGEST_FILE, "`{path}` is larger than 512 MiB");
+        self.add(path, mode & 0o7777, bytes);
+        Ok(())
+    }
+}
+
+/// Year, month, day, hour, minute and second in UTC.
+pub fn civil_time(time: u64) -> [u64; 6] {
+    let is_leap =
+        |year: u64| year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+    let (mut year, mut month, mut days) = (1970, 1, time / 86400);
+    loop {
+        let length = match month {
+            2 => 28 + u64::from(is_leap(year)),
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        };
+        if days < length {
+            return [year, month, days + 1, time / 3600 % 24, time / 60 % 60, time % 60];
+        }
+        days -= length;
+        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Tree {
+        let mut tree = Tree::default();
+        tree.add("top/bin/tool", files::EXECUTABLE, "code");
+        tree.add(format!("top/{}", "long-näme".repeat(20)), files::PLAIN, "text");
+        tree
+    }
+
+    #[test]
+    fn both_formats_keep_paths_modes_and_bytes() {
+        for name in ["a.tar.gz", "a.zip"] {
+            for time in [0, 1_800_000_000] {
+                assert_eq!(Tree::unpack(name, &sample().pack(name, time).unwrap()).unwrap(), sample());
+            }
+        }
+    }
+
+    #[test]
+    fn a_path_that_leaves_the_folder_is_refused() {
+        let mut tree = Tree::default();
+        tree.add("top/../../evil", files::PLAIN, "");
+        let error = Tree::unpack("a.zip", &tree.pack("a.zip", 0).unwrap()).unwrap_err();
+        assert!(error.to_string().contains("not plain and relative"), "{error}");
+    }
+
+    #[test]
+    fn a_manifest_comes_first() {
+        let mut tree = Tree::default();
+        for path in ["A.class", "META-INF/LICENSE", jar::MANIFEST] {
+            tree.add(path, files::PLAIN, "");
+        }
+        let paths: Vec<_> = tree.entries().iter().map(|(path, _)| *path).collect();
+        assert_eq!(paths, ["META-INF/", jar::MANIFEST, "A.class", "META-INF/LICENSE"]);
+    }
+
+    #[test]
+    fn civil_time_knows_leap_years() {
+        assert_eq!(civil_time(951_868_799), [2000, 2, 29, 23, 59, 59]);
+        assert_eq!(civil_time(4_107_542_400), [2100, 3, 1, 0, 0, 0]);
+    }
+}

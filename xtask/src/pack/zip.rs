@@ -1,0 +1,45 @@
+use std::io::{Cursor, Write};
+
+use anyhow::{Result, ensure};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter};
+
+use super::{Tree, civil_time};
+use crate::files::EXECUTABLE;
+
+pub fn pack(tree: &Tree, time: u64) -> Result<Vec<u8>> {
+    // The format's calendar begins in 1980.
+    let [year, rest @ ..] = civil_time(time.max(315_532_800));
+    let [month, day, hour, minute, second] = rest.map(|part| part as u8);
+    let time = DateTime::from_date_and_time(year as u16, month, day, hour, minute, second)?;
+    let options = SimpleFileOptions::default().last_modified_time(time).system(System::Unix);
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (path, member) in tree.entries() {
+        match member {
+            None => zip.add_directory(path, options.unix_permissions(EXECUTABLE))?,
+            Some(member) => {
+                zip.start_file(
+                    path,
+                    options.compression_method(CompressionMethod::Deflated).unix_permissions(member.mode),
+                )?;
+                zip.write_all(&member.bytes)?;
+            }
+        }
+    }
+    Ok(zip.finish()?.into_inner())
+}
+
+pub fn unpack(bytes: &[u8]) -> Result<Tree> {
+    let (mut zip, mut tree) = (ZipArchive::new(Cursor::new(bytes))?, Tree::default());
+    for index in 0..zip.len() {
+        let entry = zip.by_index(index)?;
+        let (path, mode) = (String::from_utf8(entry.name_raw().to_vec())?, entry.unix_mode().unwrap_or(0));
+        ensure!(!entry.is_symlink(), "`{path}` is a link");
+        if entry.is_dir() {
+            ensure!(mode & 0o7777 == EXECUTABLE, "the folder `{path}` has mode {:o}", mode & 0o7777);
+        } else {
+            tree.add_unpacked(path, mode, entry)?;
+        }
+    }
+    Ok(tree)
+}

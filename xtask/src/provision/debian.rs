@@ -1,0 +1,97 @@
+//! Packages from Debian: unpacked in the cache where that works, and otherwise installed in the system.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use super::{Cache, pins};
+use crate::files;
+use crate::shell::{is_root, progress, run_quietly, which};
+
+/// A tree with these packages of the pinned suite and all that they need. No root rights are needed.
+pub fn tree(cache: &Cache, name: &str, arch: &str, packages: &[&str]) -> Result<PathBuf> {
+    let suite = pins::DEBIAN_SUITE;
+    cache.entry(&tree_name(name, arch), |folder| {
+        let (sh, mmdebstrap, packages) = (Shell::new()?, mmdebstrap(cache)?, packages.join(","));
+        run_quietly(cmd!(
+            sh,
+            "{mmdebstrap} --mode=chrootless --variant=extract --arch={arch} --include={packages} {suite} {folder}"
+        ))?;
+        confine_links(folder)
+    })
+}
+
+pub fn tree_name(name: &str, arch: &str) -> String {
+    format!("{name}-{}-{arch}", pins::DEBIAN_SUITE)
+}
+
+pub fn mmdebstrap(cache: &Cache) -> Result<PathBuf> {
+    if let Some(program) = which("mmdebstrap") {
+        return Ok(program);
+    }
+    Ok(unpacked(cache, "mmdebstrap")?.join("usr/bin/mmdebstrap"))
+}
+
+/// One package of the host's own distribution, without its dependencies.
+pub fn unpacked(cache: &Cache, package: &str) -> Result<PathBuf> {
+    cache.entry(package, |folder| {
+        ensure!(
+            which("apt-get").is_some(),
+            "there is no apt-get: install {package} with your package manager"
+        );
+        let (sh, download) = (Shell::new()?, tempfile::tempdir()?);
+        sh.change_dir(download.path());
+        if run_quietly(cmd!(sh, "apt-get download {package}")).is_err() {
+            // The system's package lists are missing or stale, and only root could refresh those.
+            let lists = sh.create_dir("lists")?;
+            let private = ["-o".to_owned(), format!("Dir::State::Lists={}", lists.display())];
+            let private = private.iter().map(String::as_str).chain([
+                "-o",
+                "Dir::Cache=.",
+                "-o",
+                "APT::Update::Post-Invoke=",
+            ]);
+            let private: &[_] = &private.collect::<Vec<_>>();
+            // One unreachable third-party source fails the update, but need not matter to us.
+            _ = run_quietly(cmd!(sh, "apt-get {private...} update"));
+            run_quietly(cmd!(sh, "apt-get {private...} download {package}"))?;
+        }
+        let deb = sh.read_dir(".")?.into_iter().find(|file| files::has_extension(file, "deb"));
+        let deb = deb.context("apt-get downloaded nothing")?;
+        run_quietly(cmd!(sh, "dpkg-deb --extract {deb} {folder}"))
+    })
+}
+
+/// For programs that work only from their usual place.
+pub fn install(cache: &Cache, packages: &[&str]) -> Result<()> {
+    let names = packages.join(" ");
+    ensure!(which("apt-get").is_some(), "install {names} with your package manager");
+    ensure!(is_root(), "run `sudo apt-get install {names}`");
+    let _lock = files::lock(&cache.root.join("apt"))?;
+    progress("Installing", format_args!("{names} with apt-get"));
+    let sh = Shell::new()?;
+    sh.set_var("DEBIAN_FRONTEND", "noninteractive");
+    let install = || {
+        run_quietly(cmd!(
+            sh,
+            "apt-get -o DPkg::Lock::Timeout=600 install --yes --no-install-recommends {packages...}"
+        ))
+    };
+    install().or_else(|_| {
+        _ = run_quietly(cmd!(sh, "apt-get update"));
+        install()
+    })
+}
+
+/// Makes absolute links relative, so that they point into the tree wherever it is moved.
+fn confine_links(tree: &Path) -> Result<()> {
+    for file in files::walk(tree)? {
+        let Ok(target) = file.read_link() else { continue };
+        let Ok(inside) = target.strip_prefix("/") else { continue };
+        let up = "../".repeat(file.strip_prefix(tree)?.components().count() - 1);
+        std::fs::remove_file(&file)?;
+        std::os::unix::fs::symlink(Path::new(&up).join(inside), &file)?;
+    }
+    Ok(())
+}

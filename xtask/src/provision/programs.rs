@@ -1,0 +1,52 @@
+//! Other people's programs that tests and linters ask for by name. To add one, add a row.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::conda::{self, Dependencies};
+use super::{Cache, debian, pins};
+use crate::shell::which;
+
+pub enum Source {
+    /// A pinned conda-forge package of the program's name.
+    Conda(&'static str),
+    /// A Debian package that is unpacked in the cache. PATH is not searched: it may hold our own namesake.
+    Unpacked(&'static str),
+    /// PATH, or else these Debian packages, which only root can install.
+    System(&'static [&'static str]),
+}
+
+pub const PROGRAMS: &[(&str, Source)] = &[
+    ("actionlint", Source::Conda(pins::ACTIONLINT)),
+    ("shellcheck", Source::Conda(pins::SHELLCHECK)),
+    ("jattach", Source::Unpacked("jattach")),
+    ("chromium", Source::System(&["chromium"])),
+    ("curl", Source::System(&["curl"])),
+    ("git", Source::System(&["git"])),
+    ("node", Source::System(&["nodejs"])),
+    ("npm", Source::System(&["npm"])),
+    ("openssl", Source::System(&["openssl"])),
+    ("perf", Source::System(&["linux-perf"])),
+    ("setpriv", Source::System(&["util-linux"])),
+    ("unshare", Source::System(&["util-linux"])),
+];
+
+pub fn program(cache: &Cache, name: &str) -> Result<PathBuf> {
+    let (_, source) = PROGRAMS.iter().find(|(known, _)| *known == name).with_context(|| {
+        let known: Vec<_> = PROGRAMS.iter().map(|(name, _)| *name).collect();
+        format!("unknown program `{name}`; use one of: {}", known.join(", "))
+    })?;
+    match source {
+        Source::Conda(version) => {
+            Ok(conda::package(cache, name, version, Dependencies::With)?.join("bin").join(name))
+        }
+        Source::Unpacked(package) => Ok(debian::unpacked(cache, package)?.join("usr/bin").join(name)),
+        Source::System(packages) => {
+            if which(name).is_none() {
+                debian::install(cache, packages).with_context(|| format!("{name} is not on PATH"))?;
+            }
+            which(name).with_context(|| format!("{name} is not on PATH even after installing it"))
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Running other programs and reporting progress. Progress goes to standard error, results to standard output.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub fn progress(verb: &str, subject: impl std::fmt::Display) {
+    eprintln!("{verb:>12} {subject}");
+}
+
+/// The Cargo that started us, so that `cargo +toolchain xtask` is obeyed.
+pub fn cargo() -> OsString {
+    std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into())
+}
+
+pub fn which(program: &str) -> Option<PathBuf> {
+    let runnable =
+        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(runnable)
+}
+
+pub fn is_root() -> bool {
+    // SAFETY: geteuid has no preconditions.
+    unsafe { libc::geteuid() == 0 }
+}
+
+/// Runs an installer or another chatty program, showing its output only if it fails or hangs.
+pub fn run_quietly(command: xshell::Cmd<'_>) -> Result<()> {
+    run_captured(command, Duration::from_secs(30 * 60)).map(drop)
+}
+
+/// Returns both output streams of a program that must succeed in time. At the deadline it gets SIGKILL.
+pub fn run_captured(command: xshell::Cmd<'_>, deadline: Duration) -> Result<String> {
+    let line = command.to_string();
+    // A file, not a pipe: a surviving grandchild would hold a pipe open, and we would wait for it.
+    let log = tempfile::NamedTempFile::new()?;
+    let child = to_duct(&command.into()).stdin_null().stderr_to_stdout().stdout_path(log.path()).unchecked();
+    let child = child.start().with_context(|| format!("cannot start `{line}`"))?;
+    let status = child.wait_timeout(deadline)?.map(|output| output.status);
+    if status.is_none() {
+        child.kill()?;
+        child.wait()?;
+    }
+    let output = String::from_utf8_lossy(&std::fs::read(log.path())?).into_owned();
+    let Some(status) = status else { bail!("`{line}` was killed after {deadline:?}:\n{output}") };
+    ensure!(status.success(), "`{line}` failed ({status}):\n{output}");
+    Ok(output)
+}
+
+fn to_duct(command: &Command) -> duct::Expression {
+    let mut expression = duct::cmd(command.get_program(), command.get_args());
+    for (name, value) in command.get_envs() {
+        expression = match value {
+            Some(value) => expression.env(name, value),
+            None => expression.env_remove(name),
+        };
+    }
+    match command.get_current_dir() {
+        Some(folder) => expression.dir(folder),
+        None => expression,
+    }
+}
+
+/// Quotes a word for a POSIX shell.
+pub fn quote(word: impl AsRef<std::ffi::OsStr>) -> String {
+    format!("'{}'", word.as_ref().to_string_lossy().replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_that_ignores_sigterm_is_killed_at_the_deadline() {
+        let sh = xshell::Shell::new().unwrap();
+        let stubborn = sh.cmd("sh").args(["-c", "trap '' TERM; exec sleep 600"]);
+        let error = run_captured(stubborn, Duration::from_millis(100)).unwrap_err();
+        assert!(error.to_string().contains("was killed"), "{error}");
+    }
+
+    #[test]
+    fn quoted_words_survive_the_shell() {
+        let word = "it's $HOME `x` \\ \"y\"";
+        let sh = xshell::Shell::new().unwrap();
+        assert_eq!(sh.cmd("sh").arg("-c").arg(format!("printf %s {}", quote(word))).read().unwrap(), word);
+    }
+}

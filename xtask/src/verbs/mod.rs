@@ -1,0 +1,7 @@
+//! A file per verb.
+
+mod build;
+mod jar;
+mod lint;
+mod test;
+mod tool;
