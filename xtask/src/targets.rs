@@ -26,7 +26,7 @@ pub struct Target {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Os {
-    Linux(Linux),
+    Linux(Box<Linux>),
     Macos(Macos),
 }
 
