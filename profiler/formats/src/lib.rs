@@ -1,7 +1,18 @@
 //! The profile model, and a reader or writer per format.
+//!
+//! [`write()`] is the way out for every format. The writers are linked into other people's JVMs, so they
+//! have next to no dependencies and never recurse on the depth of a stack.
 
 #![forbid(unsafe_code)]
 
+mod call_tree;
+mod labels;
 pub mod model;
+mod names;
+mod telemetry;
+mod view;
+mod write;
 
 pub use model::Profile;
+pub use view::{NameStyle, Pattern, View};
+pub use write::{Format, has_visible_samples, write};

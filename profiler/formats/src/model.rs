@@ -3,6 +3,8 @@
 //! Tables refer to each other by index. Build values with `..Default::default()`, so that a new
 //! field breaks no caller.
 
+pub use crate::telemetry::{Environment, HeapSummary, Note, NoteKind, ProcessSample, Setting};
+
 /// Samples of one or more events over one span of time.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
@@ -17,6 +19,8 @@ pub struct Profile {
     pub classes: Vec<String>,
     pub contexts: Vec<Context>,
     pub series: Vec<Series>,
+    /// Events that are not samples. Only JFR stores them.
+    pub notes: Vec<Note>,
 }
 
 /// An index into [`Profile::methods`].
@@ -118,6 +122,8 @@ pub struct Series {
     pub interval: u64,
     /// Samples that were due but could not be recorded.
     pub lost: u64,
+    /// Counts and weights are in units of ten to the minus this. Not 0 only for fractional collapsed input.
+    pub decimals: u8,
     pub samples: Vec<Sample>,
 }
 
@@ -197,6 +203,48 @@ pub enum Detail {
         duration_nanos: u64,
         address: u64,
     },
+}
+
+impl Event {
+    /// The unit of a weight, as the text output spells it.
+    pub fn unit(self) -> &'static str {
+        match self {
+            Event::Cpu | Event::Wall | Event::Lock | Event::NativeLock | Event::MethodTrace => "ns",
+            Event::Allocation | Event::LiveObject | Event::Malloc => "bytes",
+            Event::MethodCall | Event::Free => "calls",
+            Event::Counter => "total",
+        }
+    }
+
+    /// The word that selects the event in options and in stored pages.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Event::Cpu => "cpu",
+            Event::Wall => "wall",
+            Event::Counter => "counter",
+            Event::Allocation => "alloc",
+            Event::LiveObject => "live",
+            Event::Lock => "lock",
+            Event::Malloc => "nativemem",
+            Event::Free => "free",
+            Event::NativeLock => "nativelock",
+            Event::MethodCall => "calls",
+            Event::MethodTrace => "trace",
+        }
+    }
+}
+
+impl FrameKind {
+    pub fn is_java(self) -> bool {
+        matches!(self, Self::Interpreted | Self::Compiled | Self::Inlined | Self::C1Compiled)
+    }
+}
+
+impl Series {
+    /// The name that the user gave the event, or else its keyword.
+    pub fn display_name(&self) -> &str {
+        if self.name.is_empty() { self.event.keyword() } else { &self.name }
+    }
 }
 
 impl Profile {

@@ -1,0 +1,190 @@
+//! Interned frame names, each tested against the filters once.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{ClassId, Detail, Frame, FrameKind, Profile, Sample, Thread};
+use crate::names;
+use crate::view::{NameStyle, Pattern, View};
+
+pub(crate) type LabelId = u32;
+const UNSEEN: LabelId = LabelId::MAX;
+
+/// What a frame stands for. Stored pages hold these numbers, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Category {
+    Java = 0,
+    Native = 1,
+    Cpp = 2,
+    Kernel = 3,
+    Marker = 4,
+    Thread = 5,
+    Class = 6,
+    ClassOutsideTlab = 7,
+}
+
+/// Which filters some frame of a stack has matched.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Matches {
+    included: bool,
+    excluded: bool,
+}
+
+impl Matches {
+    pub fn and(self, other: Matches) -> Matches {
+        Matches { included: self.included || other.included, excluded: self.excluded || other.excluded }
+    }
+
+    pub fn passes(self, view: &View) -> bool {
+        !self.excluded && (self.included || view.include.is_empty())
+    }
+}
+
+pub(crate) struct Label {
+    pub text: String,
+    pub category: Category,
+    pub matches: Matches,
+}
+
+/// Where a format departs from the view's name style.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Spelling {
+    /// Every suffix, and `|` for the `;` of a descriptor.
+    Collapsed,
+    /// Dotted, with no suffix on a class.
+    Text,
+    /// No suffixes: the format has other means to show a frame's kind, or none.
+    Bare,
+}
+
+pub(crate) struct Labels<'v> {
+    view: &'v View,
+    style: NameStyle,
+    spelling: Spelling,
+    labels: Vec<Label>,
+    by_text: FxHashMap<(String, Category), LabelId>,
+    /// Eight slots, one per frame kind, for each method of the current profile.
+    by_method: Vec<LabelId>,
+    by_position: FxHashMap<Frame, LabelId>,
+    by_class: FxHashMap<(ClassId, bool), LabelId>,
+}
+
+impl<'v> Labels<'v> {
+    pub fn new(view: &'v View, spelling: Spelling) -> Self {
+        Labels {
+            view,
+            style: NameStyle { dot: view.style.dot || spelling == Spelling::Text, ..view.style },
+            spelling,
+            labels: Vec::new(),
+            by_text: FxHashMap::default(),
+            by_method: Vec::new(),
+            by_position: FxHashMap::default(),
+            by_class: FxHashMap::default(),
+        }
+    }
+
+    /// Must precede the first question about a profile, since ids mean something else in each.
+    pub fn begin(&mut self, profile: &Profile) {
+        self.by_method.clear();
+        self.by_method.resize(profile.methods.len() * 8, UNSEEN);
+        self.by_position.clear();
+        self.by_class.clear();
+    }
+
+    pub fn all(&self) -> &[Label] {
+        &self.labels
+    }
+
+    pub fn get(&self, id: LabelId) -> &Label {
+        &self.labels[id as usize]
+    }
+
+    pub fn frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
+        if self.style.lines || self.style.bci {
+            if let Some(&id) = self.by_position.get(&frame) {
+                return id;
+            }
+            let id = self.name_frame(profile, frame);
+            self.by_position.insert(frame, id);
+            return id;
+        }
+        let slot = frame.method.0 as usize * 8 + frame.kind as usize;
+        if self.by_method[slot] == UNSEEN {
+            self.by_method[slot] = self.name_frame(profile, frame);
+        }
+        self.by_method[slot]
+    }
+
+    pub fn thread(&mut self, thread: &Thread) -> LabelId {
+        let text = names::thread_name(thread);
+        let matches = self.test(&text).and(self.test(&thread.name));
+        self.intern(text, Category::Thread, matches)
+    }
+
+    /// The frame that follows a sample's stack: its class or, if it has neither, a marker.
+    pub fn leaf(&mut self, profile: &Profile, sample: &Sample) -> Option<LabelId> {
+        let Some(class) = sample.class else {
+            return sample.stack.is_none().then(|| self.marker("[unknown]"));
+        };
+        let outside_tlab = matches!(sample.detail, Detail::Object { outside_tlab: true, .. });
+        if let Some(&id) = self.by_class.get(&(class, outside_tlab)) {
+            return Some(id);
+        }
+        let mut text = names::class_name(&profile.classes[class.0 as usize], self.style);
+        let matches = self.test(&text);
+        if self.spelling == Spelling::Collapsed && (self.style.ann || !self.style.dot) {
+            text.push_str(if outside_tlab { "_[k]" } else { "_[i]" });
+        }
+        let apart = outside_tlab && self.spelling != Spelling::Text;
+        let id = self.intern(text, if apart { Category::ClassOutsideTlab } else { Category::Class }, matches);
+        self.by_class.insert((class, outside_tlab), id);
+        Some(id)
+    }
+
+    pub fn marker(&mut self, text: &str) -> LabelId {
+        self.intern(text.to_owned(), Category::Marker, self.test(text))
+    }
+
+    fn name_frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
+        let method = profile.method(frame.method);
+        let mut text = names::frame_name(method, frame, self.style);
+        let mut matches = self.test(&text);
+        if self.spelling == Spelling::Collapsed && self.style.sig && method.signature.contains(';') {
+            text = text.replace(&method.signature, &method.signature.replace(';', "|"));
+        }
+        if self.spelling != Spelling::Bare && (self.style.ann || frame.kind == FrameKind::Kernel) {
+            text.push_str(names::kind_suffix(frame.kind));
+            matches = matches.and(self.test(&text));
+        }
+        let category = match frame.kind {
+            FrameKind::Native => Category::Native,
+            FrameKind::Cpp => Category::Cpp,
+            FrameKind::Kernel => Category::Kernel,
+            FrameKind::Marker => Category::Marker,
+            _ => Category::Java,
+        };
+        self.intern(text, category, matches)
+    }
+
+    fn test(&self, name: &str) -> Matches {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
+        Matches { included: any(&self.view.include), excluded: any(&self.view.exclude) }
+    }
+
+    fn intern(&mut self, text: String, category: Category, matches: Matches) -> LabelId {
+        *self.by_text.entry((text, category)).or_insert_with_key(|(text, _)| {
+            self.labels.push(Label { text: text.clone(), category, matches });
+            self.labels.len() as LabelId - 1
+        })
+    }
+
+    /// Each label's place in alphabetical order.
+    pub fn ranks(&self) -> Vec<u32> {
+        let mut sorted: Vec<LabelId> = (0..self.labels.len() as LabelId).collect();
+        sorted.sort_unstable_by_key(|&id| (&self.get(id).text, self.get(id).category as u8));
+        let mut ranks = vec![0; sorted.len()];
+        for (rank, id) in sorted.into_iter().enumerate() {
+            ranks[id as usize] = rank as u32;
+        }
+        ranks
+    }
+}

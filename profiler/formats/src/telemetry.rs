@@ -1,0 +1,115 @@
+//! What a recording holds besides samples.
+
+use crate::model::{Event, ThreadId};
+
+/// Facts that hold for a whole recording. An empty string or list is left out of the output.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Environment {
+    /// The profiler's name and version.
+    pub recorder: String,
+    /// The path of the file.
+    pub destination: String,
+    /// Added to, or overriding, the settings that the series imply (`event`, `engine`, `interval`, ...).
+    pub settings: Vec<Setting>,
+    pub os_version: String,
+    pub cpu_name: String,
+    pub cpu_description: String,
+    pub hardware_threads: u32,
+    pub jvm_name: String,
+    pub jvm_version: String,
+    pub jvm_arguments: String,
+    pub jvm_flags: String,
+    pub java_arguments: String,
+    /// Milliseconds since the Unix epoch.
+    pub jvm_start_millis: u64,
+    pub pid: u64,
+    pub system_properties: Vec<(String, String)>,
+    /// Path, base address and top address.
+    pub native_libraries: Vec<(String, u64, u64)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Setting {
+    /// `None` for a setting of the whole recording.
+    pub event: Option<Event>,
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    /// Nanoseconds since [`Profile::start_nanos`](crate::Profile::start_nanos) at which it happened or,
+    /// if it has a duration, ended.
+    pub time_nanos: u64,
+    pub kind: NoteKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoteKind {
+    /// Shares of the whole machine, from 0 to 1.
+    CpuLoad {
+        jvm_user: f32,
+        jvm_system: f32,
+        machine_total: f32,
+    },
+    HeapSummary(HeapSummary),
+    /// `level` runs from 0 (trace) to 4 (error).
+    Log {
+        level: u8,
+        message: String,
+    },
+    /// The time between the `begin` and `end` functions.
+    Window {
+        duration_nanos: u64,
+        thread: Option<ThreadId>,
+    },
+    Span {
+        duration_nanos: u64,
+        thread: Option<ThreadId>,
+        tag: String,
+    },
+    UserEvent {
+        thread: Option<ThreadId>,
+        type_name: String,
+        data: Vec<u8>,
+    },
+    Process(Box<ProcessSample>),
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct HeapSummary {
+    pub gc_id: u32,
+    pub after_gc: bool,
+    pub committed: u64,
+    pub reserved: u64,
+    pub used: u64,
+}
+
+/// One process of the machine. Sizes are in bytes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ProcessSample {
+    pub pid: u32,
+    pub parent_pid: u32,
+    pub name: String,
+    pub command_line: String,
+    pub uid: u32,
+    /// The letter that `ps` shows.
+    pub state: u8,
+    /// Milliseconds since the Unix epoch.
+    pub start_millis: u64,
+    pub user_seconds: f32,
+    pub system_seconds: f32,
+    /// 1 is one whole CPU.
+    pub cpu_share: f32,
+    pub threads: u32,
+    pub virtual_size: u64,
+    pub resident_size: u64,
+    pub resident_anonymous: u64,
+    pub resident_files: u64,
+    pub resident_shared: u64,
+    pub minor_faults: u64,
+    pub major_faults: u64,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+}

@@ -1,0 +1,99 @@
+//! The choices that shape an output.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::model::{Event, Profile, Series};
+
+/// What to show of a profile, and how. A format ignores what makes no sense for it; JFR ignores it all.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// Write only this event. Otherwise formats that hold one event take the first series.
+    pub event: Option<Event>,
+    pub style: NameStyle,
+    /// Put each stack under a frame for its thread.
+    pub threads: bool,
+    /// Sum weights instead of counting samples.
+    pub total: bool,
+    /// If there are any, a stack stays only when one of its frames matches one.
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+    /// The number of frames to drop from the root of each stack.
+    pub skip: u32,
+    /// Plain text, not HTML.
+    pub title: Option<String>,
+    /// Leave frames narrower than this percentage out of a page.
+    pub min_width: f64,
+    /// Merge stacks from the leaf.
+    pub reverse: bool,
+    pub inverted: bool,
+    /// A regular expression that a page searches for when it opens.
+    pub highlight: Option<String>,
+    /// The most stacks that text lists: 0 for none, `usize::MAX` for all.
+    pub traces: usize,
+    /// The most methods that text lists: 0 for none, `usize::MAX` for all.
+    pub flat: usize,
+}
+
+/// How frames are spelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NameStyle {
+    /// No packages.
+    pub simple: bool,
+    /// No address or serial number after the name of a hidden class.
+    pub norm: bool,
+    /// With descriptors and parameter lists.
+    pub sig: bool,
+    /// With a suffix for the tier: `_[j]`, `_[1]`, `_[0]`, `_[i]`.
+    pub ann: bool,
+    /// With the library before a native name.
+    pub lib: bool,
+    /// Dots between packages.
+    pub dot: bool,
+    /// With `:line`.
+    pub lines: bool,
+    /// With `@index` of the bytecode.
+    pub bci: bool,
+}
+
+/// A test of a whole frame name.
+#[derive(Clone)]
+pub struct Pattern(Arc<dyn Fn(&str) -> bool + Send + Sync>);
+
+impl Pattern {
+    /// The agent's kind of pattern: a name, with `*` allowed at either end.
+    pub fn wildcard(pattern: &str) -> Self {
+        let (any_prefix, rest) = pattern.strip_prefix('*').map_or((false, pattern), |rest| (true, rest));
+        let (any_suffix, text) = rest.strip_suffix('*').map_or((false, rest), |text| (true, text));
+        let text = text.to_owned();
+        Self::new(move |name| match (any_prefix, any_suffix) {
+            (true, true) => name.contains(&text),
+            (true, false) => name.ends_with(&text),
+            (false, true) => name.starts_with(&text),
+            (false, false) => name == text,
+        })
+    }
+
+    pub fn new(matches: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self(Arc::new(matches))
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        (self.0)(name)
+    }
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Pattern")
+    }
+}
+
+impl View {
+    /// The series that have stacks and are of the chosen event.
+    pub(crate) fn series<'p>(&self, profile: &'p Profile) -> impl Iterator<Item = &'p Series> + use<'p> {
+        let chosen = self.event;
+        let wanted = move |event| event != Event::Free && chosen.is_none_or(|chosen| chosen == event);
+        profile.series.iter().filter(move |series| wanted(series.event))
+    }
+}

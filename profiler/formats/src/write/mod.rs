@@ -1,0 +1,75 @@
+//! A writer per format, behind one entry point.
+
+mod collapsed;
+mod json;
+mod legacy;
+mod page;
+mod text;
+
+use std::io::{self, BufWriter, Write};
+
+use crate::call_tree::CallTree;
+use crate::labels::Spelling;
+use crate::model::Profile;
+use crate::view::View;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    Collapsed,
+    /// The summary, then [`View::traces`] stacks and [`View::flat`] methods.
+    Text,
+    FlameGraph,
+    /// The page, opened at the call tree.
+    Tree,
+    /// The page, with the time of each sample.
+    Heatmap,
+    /// As [`Format::Text`], in the layout of async-profiler's 2017 agent.
+    LegacyText,
+    /// The traces of the Lightweight Java Profiler, which `stackcollapse-ljp.awk` reads.
+    RawTraces,
+}
+
+/// Writes a profile, buffering the output and flushing it at the end.
+pub fn write(profile: &Profile, format: Format, view: &View, mut output: impl Write) -> io::Result<()> {
+    buffered(&mut output, |out| match format {
+        Format::Collapsed => collapsed::write(None, profile, view, out),
+        Format::Text => text::write(profile, view, out),
+        Format::FlameGraph | Format::Tree | Format::Heatmap => page::write(None, profile, format, view, out),
+        Format::LegacyText => legacy::write_text(profile, view, out),
+        Format::RawTraces => legacy::write_raw_traces(profile, view, out),
+    })
+}
+
+/// Whether any sample passes the view's filters.
+pub fn has_visible_samples(profile: &Profile, view: &View) -> bool {
+    view.series(profile).any(|series| {
+        if view.include.is_empty() && view.exclude.is_empty() {
+            return !series.samples.is_empty();
+        }
+        CallTree::of(profile, series, view, Spelling::Collapsed).own.iter().any(|own| !own.is_zero())
+    })
+}
+
+/// Not generic, so that the library holds one copy of each writer.
+type Output<'a> = BufWriter<&'a mut dyn Write>;
+
+fn buffered(output: &mut dyn Write, write: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, output);
+    write(&mut out)?;
+    out.flush()
+}
+
+/// A number in units of ten to the minus `decimals`, with no trailing zeros.
+fn decimal(value: u64, decimals: u8) -> String {
+    let scale = 10u64.saturating_pow(decimals.into());
+    if value.is_multiple_of(scale) {
+        return (value / scale).to_string();
+    }
+    let text = format!("{}.{:02$}", value / scale, value % scale, usize::from(decimals));
+    text.trim_end_matches('0').to_owned()
+}
+
+fn percent(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 * 100.0 / whole as f64 }
+}

@@ -1,0 +1,130 @@
+//! The report for a terminal: a summary, the heaviest stacks, and the heaviest leaves.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use super::{Output, decimal, percent};
+use crate::call_tree::{Amount, CallTree, NodeId};
+use crate::labels::{Category, LabelId, Spelling};
+use crate::model::{Profile, Series};
+use crate::names::escape;
+use crate::view::View;
+
+pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Result<()> {
+    let all: Vec<&Series> = view.series(profile).collect();
+    if all.is_empty() {
+        return write_series(profile, &Series::default(), view, false, out);
+    }
+    for (index, series) in all.iter().enumerate() {
+        if index > 0 && view.flat > 0 {
+            writeln!(out)?;
+        }
+        write_series(profile, series, view, all.len() > 1, out)?;
+    }
+    Ok(())
+}
+
+fn write_series(
+    profile: &Profile,
+    series: &Series,
+    view: &View,
+    named: bool,
+    out: &mut Output,
+) -> io::Result<()> {
+    let report = Report::new(profile, series, view, |amount| amount.weight);
+    let unit = series.event.unit();
+    let number = |value| decimal(value, series.decimals);
+    writeln!(out, "--- Execution profile ---")?;
+    if named {
+        writeln!(out, "{:<20}: {}", "Event", escape(series.display_name(), |_| false))?;
+    }
+    writeln!(out, "{:<20}: {}", "Total samples", number(report.samples_due))?;
+    for (label, count) in &report.failures {
+        writeln!(out, "{label:<20}: {} ({:.2}%)", number(*count), percent(*count, report.samples_due))?;
+    }
+    writeln!(out)?;
+
+    for &node in report.stacks.iter().take(view.traces) {
+        let Amount { count, weight } = report.tree.own[node as usize];
+        let share = percent(weight, report.total.weight);
+        let (weight, count) = (number(weight), number(count));
+        let plural = if count == "1" { "" } else { "s" };
+        writeln!(out, "--- {weight} {unit} ({share:.2}%), {count} sample{plural}")?;
+        report.write_frames(node, out)?;
+    }
+
+    if view.flat > 0 {
+        writeln!(out, "{unit:>12}  percent  samples  top")?;
+        writeln!(out, "  ----------  -------  -------  ---")?;
+    }
+    for &(label, Amount { count, weight }) in report.leaves.iter().take(view.flat) {
+        let share = percent(weight, report.total.weight);
+        writeln!(out, "{:>12}  {share:>6.2}%  {:>7}  {}", number(weight), number(count), report.name(label))?;
+    }
+    Ok(())
+}
+
+/// A series, ranked for either text layout.
+pub(super) struct Report<'v> {
+    pub tree: CallTree<'v>,
+    /// Of the samples that pass the filters.
+    pub total: Amount,
+    /// All samples, the lost and the filtered ones too.
+    pub samples_due: u64,
+    /// Samples that were lost, or whose stack has a marker, by cause.
+    pub failures: Vec<(String, u64)>,
+    /// Heaviest first.
+    pub stacks: Vec<NodeId>,
+    /// Heaviest first.
+    pub leaves: Vec<(LabelId, Amount)>,
+}
+
+impl<'v> Report<'v> {
+    pub fn new(profile: &Profile, series: &Series, view: &'v View, rank_by: fn(Amount) -> u64) -> Self {
+        let tree = CallTree::of(profile, series, view, Spelling::Text);
+        let totals = tree.totals(&tree.own);
+        let mut stacks = tree.leaves();
+        stacks.sort_by_key(|&node| Reverse(rank_by(tree.own[node as usize])));
+
+        let mut by_label = vec![Amount::default(); tree.labels.all().len()];
+        for &node in &stacks {
+            by_label[tree.nodes[node as usize].label as usize].add(tree.own[node as usize]);
+        }
+        let mut leaves: Vec<_> = (0..).zip(by_label).filter(|(_, amount)| !amount.is_zero()).collect();
+        leaves.sort_by_key(|&(label, amount)| (Reverse(rank_by(amount)), &tree.labels.get(label).text));
+
+        let samples_due =
+            series.samples.iter().fold(series.lost, |sum, sample| sum.saturating_add(sample.count));
+        let mut failures = failures(&tree, &totals);
+        if series.lost > 0 {
+            failures.push(("skipped".to_owned(), series.lost));
+        }
+        Report { total: totals[0], samples_due, failures, stacks, leaves, tree }
+    }
+
+    pub fn name(&self, label: LabelId) -> std::borrow::Cow<'_, str> {
+        escape(&self.tree.labels.get(label).text, |_| false)
+    }
+
+    pub fn write_frames(&self, node: NodeId, out: &mut Output) -> io::Result<()> {
+        for (index, label) in self.tree.path(node).enumerate() {
+            writeln!(out, "  [{index:>2}] {}", self.name(label))?;
+        }
+        writeln!(out)
+    }
+}
+
+fn failures(tree: &CallTree, totals: &[Amount]) -> Vec<(String, u64)> {
+    let mut counts = std::collections::BTreeMap::<String, u64>::new();
+    for node in 1..tree.nodes.len() as NodeId {
+        let label = tree.label(node);
+        let cause = label.text.trim_matches(['[', ']']);
+        // These markers describe a sample that was taken well.
+        let is_annotation = cause.starts_with("SCHED_") || cause.starts_with("CPU-");
+        if label.category == Category::Marker && !is_annotation && totals[node as usize].count > 0 {
+            let count = counts.entry(escape(cause, |_| false).into_owned()).or_default();
+            *count = count.saturating_add(totals[node as usize].count);
+        }
+    }
+    counts.into_iter().collect()
+}

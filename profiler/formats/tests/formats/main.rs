@@ -1,0 +1,4 @@
+//! Every format, against small profiles made by hand.
+
+mod fixture;
+mod writers;
