@@ -42,6 +42,8 @@ impl Matches {
 pub(crate) struct Label {
     pub text: String,
     pub category: Category,
+    /// 0 unless the spelling is [`Spelling::Located`].
+    pub line: u32,
     pub matches: Matches,
 }
 
@@ -54,6 +56,8 @@ pub(crate) enum Spelling {
     Text,
     /// No suffixes: the format has other means to show a frame's kind, or none.
     Bare,
+    /// As `Bare`, with a label per line, which is kept beside the text.
+    Located,
 }
 
 pub(crate) struct Labels<'v> {
@@ -61,7 +65,7 @@ pub(crate) struct Labels<'v> {
     style: NameStyle,
     spelling: Spelling,
     labels: Vec<Label>,
-    by_text: FxHashMap<(String, Category), LabelId>,
+    by_text: FxHashMap<(String, Category, u32), LabelId>,
     /// Eight slots, one per frame kind, for each method of the current profile.
     by_method: Vec<LabelId>,
     by_position: FxHashMap<Frame, LabelId>,
@@ -72,7 +76,11 @@ impl<'v> Labels<'v> {
     pub fn new(view: &'v View, spelling: Spelling) -> Self {
         Labels {
             view,
-            style: NameStyle { dot: view.style.dot || spelling == Spelling::Text, ..view.style },
+            style: NameStyle {
+                dot: view.style.dot || spelling == Spelling::Text,
+                lines: view.style.lines && spelling != Spelling::Located,
+                ..view.style
+            },
             spelling,
             labels: Vec::new(),
             by_text: FxHashMap::default(),
@@ -99,7 +107,7 @@ impl<'v> Labels<'v> {
     }
 
     pub fn frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
-        if self.style.lines || self.style.bci {
+        if self.style.lines || self.style.bci || self.spelling == Spelling::Located {
             if let Some(&id) = self.by_position.get(&frame) {
                 return id;
             }
@@ -117,7 +125,7 @@ impl<'v> Labels<'v> {
     pub fn thread(&mut self, thread: &Thread) -> LabelId {
         let text = names::thread_name(thread);
         let matches = self.test(&text).and(self.test(&thread.name));
-        self.intern(text, Category::Thread, matches)
+        self.intern(text, Category::Thread, 0, matches)
     }
 
     /// The frame that follows a sample's stack: its class or, if it has neither, a marker.
@@ -135,13 +143,14 @@ impl<'v> Labels<'v> {
             text.push_str(if outside_tlab { "_[k]" } else { "_[i]" });
         }
         let apart = outside_tlab && self.spelling != Spelling::Text;
-        let id = self.intern(text, if apart { Category::ClassOutsideTlab } else { Category::Class }, matches);
+        let id =
+            self.intern(text, if apart { Category::ClassOutsideTlab } else { Category::Class }, 0, matches);
         self.by_class.insert((class, outside_tlab), id);
         Some(id)
     }
 
     pub fn marker(&mut self, text: &str) -> LabelId {
-        self.intern(text.to_owned(), Category::Marker, self.test(text))
+        self.intern(text.to_owned(), Category::Marker, 0, self.test(text))
     }
 
     fn name_frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
@@ -151,7 +160,8 @@ impl<'v> Labels<'v> {
         if self.spelling == Spelling::Collapsed && self.style.sig && method.signature.contains(';') {
             text = text.replace(&method.signature, &method.signature.replace(';', "|"));
         }
-        if self.spelling != Spelling::Bare && (self.style.ann || frame.kind == FrameKind::Kernel) {
+        let has_suffixes = matches!(self.spelling, Spelling::Collapsed | Spelling::Text);
+        if has_suffixes && (self.style.ann || frame.kind == FrameKind::Kernel) {
             text.push_str(names::kind_suffix(frame.kind));
             matches = matches.and(self.test(&text));
         }
@@ -162,7 +172,7 @@ impl<'v> Labels<'v> {
             FrameKind::Marker => Category::Marker,
             _ => Category::Java,
         };
-        self.intern(text, category, matches)
+        self.intern(text, category, if self.spelling == Spelling::Located { frame.line } else { 0 }, matches)
     }
 
     fn test(&self, name: &str) -> Matches {
@@ -170,9 +180,9 @@ impl<'v> Labels<'v> {
         Matches { included: any(&self.view.include), excluded: any(&self.view.exclude) }
     }
 
-    fn intern(&mut self, text: String, category: Category, matches: Matches) -> LabelId {
-        *self.by_text.entry((text, category)).or_insert_with_key(|(text, _)| {
-            self.labels.push(Label { text: text.clone(), category, matches });
+    fn intern(&mut self, text: String, category: Category, line: u32, matches: Matches) -> LabelId {
+        *self.by_text.entry((text, category, line)).or_insert_with_key(|(text, ..)| {
+            self.labels.push(Label { text: text.clone(), category, line, matches });
             self.labels.len() as LabelId - 1
         })
     }
@@ -180,7 +190,8 @@ impl<'v> Labels<'v> {
     /// Each label's place in alphabetical order.
     pub fn ranks(&self) -> Vec<u32> {
         let mut sorted: Vec<LabelId> = (0..self.labels.len() as LabelId).collect();
-        sorted.sort_unstable_by_key(|&id| (&self.get(id).text, self.get(id).category as u8));
+        sorted
+            .sort_unstable_by_key(|&id| (&self.get(id).text, self.get(id).category as u8, self.get(id).line));
         let mut ranks = vec![0; sorted.len()];
         for (rank, id) in sorted.into_iter().enumerate() {
             ranks[id as usize] = rank as u32;

@@ -6,9 +6,12 @@
 #![forbid(unsafe_code)]
 
 mod call_tree;
+mod interner;
+pub mod jfr;
 mod labels;
 pub mod model;
 mod names;
+mod protobuf;
 mod telemetry;
 mod view;
 mod write;

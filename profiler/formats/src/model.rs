@@ -163,7 +163,7 @@ pub struct Sample {
     /// The class that was allocated or locked.
     pub class: Option<ClassId>,
     pub context: Option<ContextId>,
-    /// Nanoseconds since [`Profile::start_nanos`]; 0 in a sum.
+    /// Nanoseconds since [`Profile::start_nanos`] at which it happened or, if it took time, ended; 0 in a sum.
     pub time_nanos: u64,
     /// The number of observations that this stands for.
     pub count: u64,

@@ -3,7 +3,10 @@
 mod collapsed;
 mod json;
 mod legacy;
+mod otlp;
 mod page;
+mod pprof;
+mod stack_sums;
 mod text;
 
 use std::io::{self, BufWriter, Write};
@@ -24,6 +27,12 @@ pub enum Format {
     Tree,
     /// The page, with the time of each sample.
     Heatmap,
+    /// One chunk, with Pyroscope's context fields if the profile has contexts.
+    Jfr,
+    /// Not compressed.
+    Pprof,
+    /// OpenTelemetry's `ProfilesData`.
+    Otlp,
     /// As [`Format::Text`], in the layout of async-profiler's 2017 agent.
     LegacyText,
     /// The traces of the Lightweight Java Profiler, which `stackcollapse-ljp.awk` reads.
@@ -36,6 +45,9 @@ pub fn write(profile: &Profile, format: Format, view: &View, mut output: impl Wr
         Format::Collapsed => collapsed::write(None, profile, view, out),
         Format::Text => text::write(profile, view, out),
         Format::FlameGraph | Format::Tree | Format::Heatmap => page::write(None, profile, format, view, out),
+        Format::Jfr => out.write_all(&crate::jfr::in_memory(profile)),
+        Format::Pprof => pprof::write(profile, view, out),
+        Format::Otlp => otlp::write(profile, view, out),
         Format::LegacyText => legacy::write_text(profile, view, out),
         Format::RawTraces => legacy::write_raw_traces(profile, view, out),
     })

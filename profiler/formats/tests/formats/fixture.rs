@@ -122,3 +122,64 @@ pub fn awkward_profile() -> Profile {
     profile.series.push(Series { name: "cpu".into(), samples: vec![sample], ..Default::default() });
     profile
 }
+
+/// [`profile`], with the remaining kinds of sample and every kind of note.
+pub fn every_event() -> Profile {
+    let mut profile = profile();
+    let like = profile.series[0].samples[0];
+    let sample = |millis: u64, count, weight, detail| Sample {
+        time_nanos: millis * MILLI,
+        count,
+        weight,
+        detail,
+        ..like
+    };
+    let block = |millis, address, size| sample(millis, 1, size, Detail::NativeMemory { address, size });
+    let timed = |nanos| vec![sample(900, 1, nanos, Detail::Timed { duration_nanos: nanos, address: 0 })];
+    let live = Sample {
+        class: Some(ClassId(0)),
+        ..sample(5, 1, 4096, Detail::Object { size: 4096, outside_tlab: false })
+    };
+    let series = [
+        (
+            Event::Wall,
+            vec![sample(100, 1, 50 * MILLI, Detail::Runnable), sample(200, 7, 350 * MILLI, Detail::Sleeping)],
+        ),
+        (Event::LiveObject, vec![live]),
+        (
+            Event::Malloc,
+            vec![block(10, 0xa0, 100), block(20, 0xb0, 20), block(40, 0xa0, 3), block(1990, 0xc0, 4000)],
+        ),
+        (Event::Free, vec![Sample { stack: None, ..block(30, 0xa0, 0) }]),
+        (Event::NativeLock, timed(2 * MILLI)),
+        (Event::MethodTrace, timed(820 * MILLI)),
+    ];
+    for (event, samples) in series {
+        let interval = if event == Event::Wall { 50 * MILLI } else { 0 };
+        profile.series.push(Series { event, interval, samples, ..Default::default() });
+    }
+    let thread = Some(ThreadId(0));
+    let notes = [
+        NoteKind::CpuLoad { jvm_user: 0.25, jvm_system: 0.125, machine_total: 0.5 },
+        NoteKind::HeapSummary(HeapSummary {
+            gc_id: 3,
+            after_gc: true,
+            committed: 8 << 20,
+            reserved: 1 << 33,
+            used: 1 << 20,
+        }),
+        NoteKind::Log { level: 3, message: "careful".into() },
+        NoteKind::Window { duration_nanos: MILLI, thread },
+        NoteKind::Span { duration_nanos: 60 * MILLI, thread, tag: "warm-up".into() },
+        NoteKind::UserEvent { thread, type_name: "mine".into(), data: vec![b'a', 0xe9] },
+        NoteKind::Process(Box::new(ProcessSample {
+            pid: 42,
+            name: "java".into(),
+            state: b'R',
+            bytes_written: 7,
+            ..Default::default()
+        })),
+    ];
+    profile.notes = notes.map(|kind| Note { time_nanos: 60 * MILLI, kind }).into();
+    profile
+}

@@ -106,12 +106,44 @@ fn awkward_names_stay_in_their_fields() {
     assert_eq!(text(&profile, Format::FlameGraph, &view).matches("</script>").count(), 2);
 }
 
-pub const ALL_FORMATS: &[Format] = &[
+/// Printable bytes as they are and the others in hex, so that a change shows where it is.
+fn dump(bytes: &[u8]) -> String {
+    bytes.chunks(48).map(|line| format!("{}$\n", line.escape_ascii())).collect()
+}
+
+#[test]
+fn jfr_bytes() {
+    assert_snapshot!(dump(&fixture::bytes(&fixture::every_event(), Format::Jfr, &View::default())));
+}
+
+#[test]
+fn pyroscope_labels() {
+    assert_snapshot!(dump(&pyrite_formats::jfr::labels_snapshot(&profile())));
+}
+
+#[test]
+fn pprof_bytes() {
+    let view = View { threads: true, total: true, ..View::default() };
+    assert_snapshot!(dump(&fixture::bytes(&profile(), Format::Pprof, &view)));
+}
+
+#[test]
+fn otlp_bytes() {
+    let bytes = fixture::bytes(&profile(), Format::Otlp, &View::default());
+    let version = env!("CARGO_PKG_VERSION").as_bytes();
+    let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
+    assert_snapshot!(dump(&bytes[at + version.len()..]));
+}
+
+const ALL_FORMATS: &[Format] = &[
     Format::Collapsed,
     Format::Text,
     Format::FlameGraph,
     Format::Tree,
     Format::Heatmap,
+    Format::Jfr,
+    Format::Pprof,
+    Format::Otlp,
     Format::LegacyText,
     Format::RawTraces,
 ];

@@ -1,0 +1,54 @@
+//! Java Flight Recorder files, with the event types of async-profiler.
+//!
+//! Four readers must accept them: the JDK's, JMC's, async-profiler's and Pyroscope's. Comments say
+//! which one asks for each oddity.
+
+mod chunk;
+mod encoding;
+mod environment;
+mod events;
+mod file;
+mod labels;
+mod metadata;
+mod pools;
+mod schema;
+mod writer;
+
+pub use file::Storage;
+pub use labels::labels_snapshot;
+pub use writer::{JfrOptions, JfrWriter};
+
+use crate::model::Profile;
+
+pub(crate) const MAGIC: &[u8; 4] = b"FLR\0";
+pub(crate) const HEADER_SIZE: usize = 68;
+pub(crate) const METADATA: u64 = 0;
+pub(crate) const CHECKPOINT: u64 = 1;
+/// The descriptors that tell a native or kernel function from a Java method.
+pub(crate) const NATIVE_DESCRIPTOR: &str = "()L;";
+pub(crate) const KERNEL_DESCRIPTOR: &str = "(Lk;)L;";
+/// `native synthetic`: what sets a marker apart from a native function.
+pub(crate) const MARKER_MODIFIERS: u16 = 0x1100;
+
+/// A whole recording in one chunk with one checkpoint.
+pub(crate) fn in_memory(profile: &Profile) -> Vec<u8> {
+    let with_contexts = !profile.contexts.is_empty();
+    let mut records = encoding::Records::default();
+    let mut pools = pools::Pools::new(0);
+    environment::write_settings(&mut records, 0, &profile.series, &[], &[]);
+    let options = events::Options { origin_nanos: profile.start_nanos, batch_wall: true, with_contexts };
+    events::write(&mut records, &mut pools, profile, options);
+
+    let clock = chunk::Clock { origin_nanos: profile.start_nanos };
+    let mut body = metadata::record(clock.metadata_id(with_contexts), with_contexts);
+    body.extend(records.bytes);
+    let checkpoint_offset = HEADER_SIZE + body.len();
+    body.extend(pools.take_batch().checkpoint(0));
+    let header = chunk::Header {
+        size: (HEADER_SIZE + body.len()) as u64,
+        checkpoint_offset: checkpoint_offset as u64,
+        duration_nanos: profile.duration_nanos,
+        ..clock.header(profile.start_nanos)
+    };
+    [&header.bytes()[..], &body].concat()
+}
