@@ -1,1 +1,23 @@
-//! What the command-line tools share.
+//! The command-line tools. Each has a `main` and a `command` that describes it.
+
+pub mod asprof;
+mod attach;
+mod duration;
+mod failure;
+mod interrupt;
+pub mod jattach;
+pub mod jmaps;
+mod output_file;
+
+/// Every tool's grammar, for completions and man pages.
+pub fn commands() -> Vec<clap::Command> {
+    vec![asprof::command(), jattach::command(), jmaps::command()]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_commands_are_well_formed() {
+        super::commands().into_iter().for_each(clap::Command::debug_assert);
+    }
+}

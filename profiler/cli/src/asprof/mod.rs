@@ -1,0 +1,141 @@
+//! `asprof [action] [options] <pid>`: the profiler's launcher.
+
+mod command_line;
+mod doctor;
+mod help;
+mod progress;
+mod report;
+
+use crate::attach::agent::Agent;
+use crate::attach::{Jvm, discover};
+use crate::failure::{Failure, Result, finish, show, tell};
+use crate::{interrupt, jattach};
+use command_line::{Request, Verb};
+pub use help::command;
+use progress::End;
+use pyrite_options::{Arguments, escape_pattern};
+use report::Report;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// The release of async-profiler whose command line this is. Scripts look for it.
+const COMPATIBLE_VERSION: &str = "4.5";
+const DEFAULT_DURATION: Duration = Duration::from_secs(60);
+const BAD_ARGUMENTS: u8 = 100;
+
+pub fn main() -> ExitCode {
+    interrupt::install();
+    let words = std::env::args_os().skip(1).map(|word| {
+        word.into_string().map_err(|word| {
+            Failure::new(
+                format!("{} is not valid UTF-8", word.display()),
+                "Use another name, or redirect stdout.",
+            )
+        })
+    });
+    finish(words.collect::<Result<_>>().and_then(command_line::parse).and_then(run))
+}
+
+fn run(request: Request) -> Result<u8> {
+    let target = match (&request.verb, &request.target) {
+        (Verb::Version, _) => {
+            show(format!("Async-profiler {COMPATIBLE_VERSION} (Pyrite {})", env!("CARGO_PKG_VERSION")));
+            return Ok(0);
+        }
+        (Verb::Help, _) | (_, None) => {
+            show(command().render_help());
+            return Ok(u8::from(request.verb != Verb::Help));
+        }
+        (_, Some(target)) => target,
+    };
+    let arguments = check_options(&request)?;
+    let pid =
+        if command_line::is_pid(target) { jattach::parse_pid(target)? } else { discover::by_name(target)? };
+    match &request.verb {
+        Verb::Raw(name, words) => jattach::run(pid, name, &words.iter().map(Into::into).collect::<Vec<_>>()),
+        Verb::Doctor => Ok(doctor::run(pid)),
+        _ => profile(&Jvm::open(pid)?, &request, &arguments).map(|()| 0),
+    }
+}
+
+/// Finds a mistake before the JVM is touched. Warnings are left to the library.
+fn check_options(request: &Request) -> Result<Arguments> {
+    let file = request.file.iter().map(|file| format!("file={}", file.replace(',', "%c")));
+    pyrite_options::parse(&request.options.iter().cloned().chain(file).collect::<Vec<_>>().join(","))
+        .map_err(|error| Failure::new(format!("[ERROR] {error}"), "").with_exit_code(BAD_ARGUMENTS))
+}
+
+fn profile(jvm: &Jvm, request: &Request, arguments: &Arguments) -> Result<()> {
+    let options = request.options.join(",");
+    let agent = || Agent::new(jvm, request.library.clone(), arguments.pyroscope.is_some());
+    if let Verb::Agent(action @ ("start" | "resume")) = request.verb {
+        let file = arguments.file.as_ref().map(|file| file_for_jvm(jvm, file)).transpose()?;
+        return agent()?.run(&format!("{action},{}{options}", file.unwrap_or_default()));
+    }
+    let report = Report::open(jvm, arguments)?;
+    let agent = agent()?;
+    let options = format!("{},{options}", report.option(&agent));
+    match request.verb {
+        Verb::Agent(action) => agent.run(&format!("{action},{options}"))?,
+        _ => collect(jvm, &agent, &options, request.duration.unwrap_or(DEFAULT_DURATION))?,
+    }
+    report.deliver(jvm, &agent)
+}
+
+fn collect(jvm: &Jvm, agent: &Agent, options: &str, duration: Duration) -> Result<()> {
+    // Giving up on a start that is under way would leave the profiler running.
+    interrupt::defer(|| agent.run(&format!("start,quiet,{options}")))?;
+    tell(format!("Profiling for {} seconds", duration.as_secs_f64()));
+    let end = progress::wait(jvm, duration);
+    tell(match end {
+        End::Done => "Done",
+        End::Interrupted => "Interrupted",
+        End::Exited => "Process exited",
+    });
+    // A JVM that exits writes the profile by itself.
+    match end {
+        End::Exited => Ok(()),
+        _ => agent.run(&format!("stop,{options}")).or_else(|failure| {
+            let is_exiting = !failure.is_interruption() && progress::exits_soon(jvm);
+            if is_exiting { Ok(()) } else { Err(failure) }
+        }),
+    }
+}
+
+/// We will be gone when this file is written, so the JVM must write it.
+fn file_for_jvm(jvm: &Jvm, pattern: &str) -> Result<String> {
+    let mut path = Path::new(pattern).to_owned();
+    // An environment variable may hold the start of an absolute path.
+    if path.is_relative() && !pattern.starts_with("%{") {
+        let here = std::env::current_dir().map_err(|error| {
+            Failure::new(
+                format!("Could not find the current directory: {error}"),
+                "Give -f an absolute path.",
+            )
+        })?;
+        path = Path::new(&escape_pattern(&here.to_string_lossy())).join(path);
+    }
+    if let Some(parent) = path.parent().filter(|parent| !parent.to_string_lossy().contains('%')) {
+        let (pid, user, shown) = (jvm.pid, jvm.owner.user_name(), parent.display());
+        match jvm.open_dir(parent) {
+            Ok(dir) if !jvm.owner.act(|| dir.is_writable())? => {
+                tell(format!(
+                    "[WARN] The JVM writes this file itself, and {user} may not create files in {shown}"
+                ));
+            }
+            Ok(dir) if !dir.is_also(parent) => {
+                tell(format!(
+                    "The JVM writes this file in its own file system, under /proc/{pid}/root{shown}"
+                ));
+            }
+            Ok(_) => {}
+            Err(blocked) => tell(format!(
+                "[WARN] The JVM writes this file itself, and cannot reach {}: {}",
+                blocked.path.display(),
+                blocked.error
+            )),
+        }
+    }
+    Ok(format!("file={},", path.display()))
+}

@@ -1,0 +1,91 @@
+//! A result on its way to the caller's file, written with the caller's rights.
+
+use crate::attach::dir::{Dir, random_name};
+use crate::failure::{Failure, Result};
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// Opened early, so that a bad path is known before the work is done. The old file stays as it
+/// is until [`Self::fill`].
+pub struct OutputFile {
+    path: PathBuf,
+    file: File,
+    /// Where `file` is until it is whole. A rename replaces a link instead of following it.
+    draft: Option<(Dir, String)>,
+}
+
+impl OutputFile {
+    /// Behaves like a shell's `>`: a device or pipe is written to, and the umask gives the mode.
+    pub fn for_user(path: &Path) -> Result<Self> {
+        let existing = fs::symlink_metadata(path).ok();
+        let in_place = |flags| {
+            let file = OpenOptions::new().write(true).custom_flags(flags).open(path)?;
+            Ok(Self { path: path.into(), file, draft: None })
+        };
+        let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+            .iter()
+            .any(|name| path.starts_with(name));
+        let outcome = match existing {
+            _ if is_stream => in_place(libc::O_APPEND),
+            Some(old) if old.is_dir() || old.file_type().is_char_device() || old.file_type().is_fifo() => {
+                in_place(libc::O_NOFOLLOW)
+            }
+            // The file may be writable although its directory is not.
+            Some(old) if old.is_file() => {
+                Self::draft(path, old.mode() & 0o666).or_else(|_| in_place(libc::O_NOFOLLOW))
+            }
+            _ => Self::draft(path, 0o666),
+        };
+        outcome.map_err(|error| cannot_write(path, &error))
+    }
+
+    /// Always a new file with exactly this mode, for a predictable name in a shared directory.
+    pub fn replacing(path: &Path, mode: u32) -> Result<Self> {
+        let create = || {
+            let output = Self::draft(path, 0o600)?;
+            output.file.set_permissions(Permissions::from_mode(mode))?;
+            Ok(output)
+        };
+        create().map_err(|error| cannot_write(path, &error))
+    }
+
+    fn draft(path: &Path, mode: u32) -> io::Result<Self> {
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let (dir, name) = (Dir::open(parent, parent)?, random_name(".pyrite-"));
+        Ok(Self { path: path.into(), file: dir.create_new(&name, mode)?, draft: Some((dir, name)) })
+    }
+
+    pub fn fill(mut self, contents: &mut impl Read) -> Result<()> {
+        let mut fill = || {
+            io::copy(contents, &mut self.file)?;
+            match &self.draft {
+                Some((dir, name)) => {
+                    fs::rename(dir.entry(name), dir.entry(self.path.file_name().unwrap_or_default()))
+                }
+                None if self.file.metadata()?.is_file() => {
+                    let length = self.file.stream_position()?;
+                    self.file.set_len(length)
+                }
+                None => Ok(()),
+            }
+        };
+        fill().map_err(|error| cannot_write(&self.path, &error))
+    }
+}
+
+impl Drop for OutputFile {
+    fn drop(&mut self) {
+        if let Some((dir, name)) = &self.draft {
+            let _ = fs::remove_file(dir.entry(name));
+        }
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    Failure::new(
+        format!("Could not open output file {}: {error}", path.display()),
+        "It is written with your own rights. Check that its directory exists, has room and lets you replace the file.",
+    )
+}
