@@ -11,7 +11,8 @@ pub mod jfr;
 mod labels;
 pub mod model;
 mod names;
-mod protobuf;
+#[doc(hidden)]
+pub mod protobuf;
 mod telemetry;
 mod view;
 mod write;

@@ -1,7 +1,7 @@
 //! The little of protobuf's encoding that the writers need.
 
 #[derive(Default)]
-pub(crate) struct Message(Vec<u8>);
+pub struct Message(Vec<u8>);
 
 impl Message {
     /// Leaves out a zero, as proto3 does.

@@ -33,6 +33,12 @@ pub struct View {
     pub traces: usize,
     /// The most methods that text lists: 0 for none, `usize::MAX` for all.
     pub flat: usize,
+    /// The name and unit of the values in pprof and OTLP, in place of the event's own.
+    pub value_type: Option<(&'static str, &'static str)>,
+    /// The same for the sampling period.
+    pub period_type: Option<(&'static str, &'static str)>,
+    /// OTLP's resource attributes, such as `service.name`.
+    pub resource: Vec<(String, String)>,
 }
 
 /// How frames are spelled.

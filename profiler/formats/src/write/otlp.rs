@@ -24,17 +24,28 @@ pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Res
     scope.message(1, |scope| scope.bytes(1, b"pyrite").bytes(2, env!("CARGO_PKG_VERSION").as_bytes()));
     for (index, series) in stacks.series.iter().enumerate() {
         scope.message(2, |message| {
-            dictionary.write_type(message, 1, value_type(series, view.total));
+            dictionary.write_type(message, 1, view.value_type.unwrap_or(value_type(series, view.total)));
             for sum in stacks.sums.iter().filter(|sum| sum.series == index && sum.value != 0) {
                 message.message(2, |sample| dictionary.write_sample(sample, profile, sum));
             }
             message.fixed64(3, profile.start_nanos).number(4, profile.duration_nanos);
-            dictionary.write_type(message, 5, value_type(series, true));
+            dictionary.write_type(message, 5, view.period_type.unwrap_or(value_type(series, true)));
             message.number(6, series.interval)
         });
     }
     let mut data = Message::default();
-    data.message(1, |resource| resource.bytes(2, &scope.into_bytes()));
+    data.message(1, |profiles| {
+        if !view.resource.is_empty() {
+            profiles.message(1, |resource| {
+                view.resource.iter().fold(resource, |resource, (key, value)| {
+                    resource.message(1, |pair| {
+                        pair.bytes(1, key.as_bytes()).message(2, |any| any.bytes(1, value.as_bytes()))
+                    })
+                })
+            });
+        }
+        profiles.bytes(2, &scope.into_bytes())
+    });
     data.message(2, |message| dictionary.write(message, &stacks));
     out.write_all(&data.into_bytes())
 }

@@ -55,10 +55,10 @@ pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Res
     let names: Vec<u64> = stacks
         .series
         .iter()
-        .map(|series| write_type(&mut message, 1, value_type(series, view.total)))
+        .map(|series| write_type(&mut message, 1, view.value_type.unwrap_or(value_type(series, view.total))))
         .collect();
     if let Some(first) = stacks.series.first() {
-        write_type(&mut message, 11, value_type(first, true));
+        write_type(&mut message, 11, view.period_type.unwrap_or(value_type(first, true)));
         message.number(12, first.interval).number(14, names[0]);
     } else {
         write_type(&mut message, 1, ("samples", "count"));
