@@ -3,12 +3,13 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use crate::files;
 use crate::project::Project;
-use crate::provision::conda;
+use crate::provision::runtime::{self, Runtime};
+use crate::provision::{conda, pins};
 use crate::shell::{cargo, progress};
 use crate::targets::Target;
 
@@ -46,6 +47,25 @@ impl Description {
         Ok(())
     }
 
+    /// Adds the target's own JVM, and the ways to start it and our commands on this machine.
+    pub fn add_foreign_jvm(&mut self, project: &Project, runtime: &Runtime) -> Result<()> {
+        self.set("jvm", format_args!("{} {}", runtime.linux.foreign_jdk, runtime.java_home()?.display()));
+        self.set("default-jvm", runtime.linux.foreign_jdk);
+        let compiler = conda::jdk(&project.cache, pins::MAIN_JDK)?;
+        self.set("compiler", format_args!("{} {}", pins::MAIN_JDK, compiler.display()));
+        runtime.java()?.iter().for_each(|word| self.set("java", word));
+        runtime.static_runner()?.iter().for_each(|word| self.set("tool-runner", word));
+        Ok(())
+    }
+
+    pub fn add_musl(&mut self, project: &Project, target: &Target) -> Result<()> {
+        let Some(runtime) = Runtime::of(project, target) else { return Ok(()) };
+        self.set("musl-target", runtime.linux.zig_musl_target());
+        runtime.static_runner()?.iter().for_each(|word| self.set("musl-loader", word));
+        self.set("musl-loader", runtime::musl(&project.cache, target, runtime.linux)?.display());
+        Ok(())
+    }
+
     /// Saves the description as `name`, and runs the tests with these arguments for the test harness.
     pub fn run(&self, project: &Project, name: &str, arguments: &[&str]) -> Result<()> {
         let file: PathBuf = project.output.join(format!("e2e/{name}.txt"));
@@ -56,9 +76,32 @@ impl Description {
             format_args!("PYRITE_E2E={shown} cargo test -p pyrite-e2e -- {}", arguments.join(" ")),
         );
         let (sh, cargo) = (project.shell()?, cargo());
+        let listed = cmd!(sh, "{cargo} test --package pyrite-e2e --test jvm -- --list {arguments...}")
+            .quiet()
+            .read()?;
+        ensure!(listed.contains(": test"), "no JVM test matches `{}`", arguments.join(" "));
         Ok(cmd!(sh, "{cargo} test --package pyrite-e2e --test jvm -- {arguments...}")
             .env("PYRITE_E2E", &file)
             .quiet()
             .run()?)
     }
+}
+
+/// The name of the tests that hold for every target.
+pub const SMOKE: &str = "smoke::";
+
+/// Whether this machine can run the target's programs, by itself or under QEMU.
+pub fn can_run(project: &Project, target: &Target) -> bool {
+    target.is_host() || Runtime::of(project, target).is_some()
+}
+
+/// Describes the files in `stage` and `jars`, with one JVM of the target's CPU.
+pub fn with_one_jvm(project: &Project, target: &Target, stage: &Path, jars: &Path) -> Result<Description> {
+    let mut description = Description::new(project, target, stage, jars)?;
+    match Runtime::of(project, target).filter(|_| !target.is_host()) {
+        Some(runtime) => description.add_foreign_jvm(project, &runtime)?,
+        None => description.add_jdks(project, &[], pins::MAIN_JDK)?,
+    }
+    description.add_musl(project, target)?;
+    Ok(description)
 }

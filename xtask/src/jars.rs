@@ -65,6 +65,7 @@ impl Jar {
     pub fn assemble<'a>(
         &self,
         project: &Project,
+        version: &str,
         platforms: impl IntoIterator<Item = (&'a str, &'a Tree)>,
     ) -> Result<Tree> {
         let sources = self.sources(&project.root);
@@ -74,14 +75,27 @@ impl Jar {
             .retain(|path, _| !path.ends_with(".java") && !path.split('/').any(|part| part.starts_with('.')));
         tree.add_folder("", &self.classes(project)?)?;
         let manifest = files::read_text(&sources.with_file_name("MANIFEST.MF"))?;
-        tree.add(jar::MANIFEST, PLAIN, jar::manifest(&manifest, &project.version));
         tree.add("META-INF/LICENSE", PLAIN, files::read(&project.root.join("LICENSE"))?);
+        let mut names = Vec::new();
         for (platform, binaries) in platforms {
+            names.push(platform);
             for (path, member) in binaries.0.iter().filter(|(path, _)| self.carries(path)) {
                 tree.add(Jar::resource(platform, path), EXECUTABLE, member.bytes.clone());
             }
         }
+        // A jar that has left its folder still tells whether it is the fat one.
+        let manifest =
+            format!("Pyrite-Platforms: {}\n{}", names.join(" "), manifest.trim_start_matches('\u{feff}'));
+        tree.add(jar::MANIFEST, PLAIN, jar::manifest(&manifest, version));
         Ok(tree)
+    }
+
+    /// What `mvn install:install-file -DpomFile=...` needs.
+    pub fn pom(&self, version: &str) -> String {
+        include_str!("../../release/pom.xml")
+            .replace("@ARTIFACT@", self.name)
+            .replace("@VERSION@", version)
+            .replace("@DESCRIPTION@", self.description)
     }
 
     /// Compiles to Java 8 bytecode, unless these sources have been compiled before.

@@ -1,19 +1,20 @@
 //! Every recipe that builds, tests or releases Pyrite. `docs/building.md` is the manual.
 
-// Until the cross builds use the rest of each target's description.
-#![allow(dead_code)]
-
 mod compile;
 mod e2e;
 mod files;
 mod flags;
+mod generated;
 mod jars;
 mod pack;
 mod project;
 mod provision;
+mod release;
 mod shell;
+mod stage;
 mod targets;
 mod verbs;
+mod verify;
 
 use flags::{Xtask, XtaskCmd};
 use project::Project;
@@ -25,7 +26,14 @@ pub fn run() -> anyhow::Result<()> {
         XtaskCmd::Build(verb) => verb.run(&project),
         XtaskCmd::Jar(verb) => verb.run(&project),
         XtaskCmd::Test(verb) => verb.run(&project),
+        XtaskCmd::Release(verb) => verb.run(&project),
+        XtaskCmd::Verify(verb) => verb.run(&project),
+        XtaskCmd::Publish(verb) => verb.run(&project),
+        XtaskCmd::Install(verb) => verb.run(&project),
+        XtaskCmd::Demo(verb) => verb.run(&project),
         XtaskCmd::Lint(verb) => verb.run(&project),
+        XtaskCmd::Generate(verb) => verb.run(&project),
+        XtaskCmd::Doctor(verb) => verb.run(&project),
         XtaskCmd::Tool(verb) => verb.run(&project),
     }
 }

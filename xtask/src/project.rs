@@ -44,6 +44,11 @@ impl Project {
         })
     }
 
+    /// Where a finished release lies.
+    pub fn dist(&self) -> PathBuf {
+        self.root.join("release/dist")
+    }
+
     /// A shell in the root of the checkout.
     pub fn shell(&self) -> Result<xshell::Shell> {
         let shell = xshell::Shell::new()?;
@@ -52,7 +57,7 @@ impl Project {
     }
 }
 
-pub fn package<'a>(metadata: &'a Metadata, name: &str) -> Result<&'a cargo_metadata::Package> {
+fn package<'a>(metadata: &'a Metadata, name: &str) -> Result<&'a cargo_metadata::Package> {
     let found = metadata.packages.iter().find(|package| package.name.as_str() == name);
     found.with_context(|| format!("the workspace has no package {name}"))
 }

@@ -40,7 +40,6 @@ pub struct Linux {
     pub page_size: u64,
     pub loader: String,
     pub debian_arch: String,
-    pub gnu_prefix: String,
     pub qemu: String,
     #[serde(default)]
     pub native_on: Vec<String>,
@@ -54,6 +53,12 @@ pub struct Linux {
 pub struct Macos {
     pub minimum: String,
     pub jdks: Vec<u32>,
+}
+
+impl Linux {
+    pub fn zig_musl_target(&self) -> String {
+        self.zig_target.replace("-gnu", "-musl")
+    }
 }
 
 impl Target {
@@ -97,6 +102,25 @@ impl Target {
     }
 }
 
+/// The targets that go into one archive.
+pub struct Platform<'a> {
+    pub name: &'a str,
+    pub targets: Vec<&'a Target>,
+}
+
+impl<'a> Platform<'a> {
+    /// Groups targets that are in the order of [`Targets::select`].
+    pub fn group(targets: &[&'a Target]) -> Vec<Platform<'a>> {
+        let groups = targets.chunk_by(|a, b| a.platform == b.platform);
+        groups.map(|group| Platform { name: &group[0].platform, targets: group.to_vec() }).collect()
+    }
+
+    pub fn binary_paths(&self, tools: &[String]) -> Vec<String> {
+        let library = format!("lib/{}", self.targets[0].library_name());
+        tools.iter().map(|tool| format!("bin/{tool}")).chain([library]).collect()
+    }
+}
+
 pub struct Targets(Vec<Target>);
 
 impl Targets {
@@ -137,6 +161,12 @@ impl Targets {
             bail!("unknown target `{unknown}`; use `all` or one of:{}", self.list());
         }
         Ok(self.0.iter().filter(|target| names.iter().any(|name| answers(target, name))).collect())
+    }
+
+    /// Like [`select`](Self::select), but a platform is taken whole, so that no universal binary lacks a slice.
+    pub fn platforms(&self, names: &[String]) -> Result<Vec<Platform<'_>>> {
+        let names: Vec<_> = self.select(names)?.iter().map(|target| target.platform.clone()).collect();
+        Ok(Platform::group(&self.select(&names)?))
     }
 
     fn list(&self) -> String {

@@ -1,6 +1,6 @@
 import java.io.IOException;
 
-/** Spins in a known stack until standard input closes. It prints "ready" when the stack is in place. */
+/** Spins in a known stack until standard input closes. It prints "ready" first. */
 public class Smoke {
     private static volatile boolean done;
     private static volatile long sink;
@@ -9,7 +9,7 @@ public class Smoke {
         Thread reader = new Thread(Smoke::awaitEndOfInput);
         reader.setDaemon(true);
         reader.start();
-        System.out.println("ready");
+        System.out.println("ready on " + System.getProperty("os.arch"));
         for (int round = 1; !done; round++) {
             sink = outer(round);
             // Progress lets a test wait for work done rather than for time passed.

@@ -1,12 +1,80 @@
 //! From Rust sources to `bin/` and `lib/`.
 
+pub mod elf_edit;
+mod toolchain;
+pub mod universal;
+
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use xshell::cmd;
 
 use crate::files::{self, EXECUTABLE};
 use crate::pack::Tree;
 use crate::project::{LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
-use crate::shell::cargo;
+use crate::shell::{cargo, in_parallel, progress, run_quietly};
+use crate::targets::{Platform, Target};
+pub use toolchain::{Builder, Toolchain};
+
+/// The native files of one platform, by their paths in its archive.
+#[derive(Default)]
+pub struct Binaries {
+    pub shipped: Tree,
+    /// What was stripped from them. Mach-O files keep their symbol tables, and have nothing here.
+    pub debug: Tree,
+}
+
+/// Builds what we ship, with a result for each platform.
+pub fn for_release(toolchain: &Toolchain, platforms: &[Platform]) -> Result<Vec<Binaries>> {
+    let targets: Vec<_> = platforms.iter().flat_map(|platform| platform.targets.iter().copied()).collect();
+    let names = targets.iter().map(|target| target.name.as_str()).collect::<Vec<_>>().join(", ");
+    // Apart, so that the commands' features never reach the library.
+    progress("Building", format_args!("the library for {names}"));
+    let triples: Vec<_> = targets.iter().map(|target| target.triple.as_str()).collect();
+    toolchain.cargo("build", &triples, &["--package", LIBRARY_PACKAGE])?;
+    progress("Building", format_args!("the commands for {names}"));
+    let triples: Vec<_> = targets.iter().map(|target| target.tools_triple()).collect();
+    toolchain.cargo("build", &triples, &["--package", TOOLS_PACKAGE])?;
+    in_parallel(platforms, |platform| collect(toolchain, platform))
+}
+
+fn collect(toolchain: &Toolchain, platform: &Platform) -> Result<Binaries> {
+    let mut binaries = Binaries::default();
+    for path in platform.binary_paths(&toolchain.project.tools) {
+        let built = |target: &Target| -> PathBuf {
+            match path.strip_prefix("bin/") {
+                Some(tool) => toolchain.output(target.tools_triple()).join(tool),
+                None => toolchain
+                    .output(&target.triple)
+                    .join("libpyrite")
+                    .with_extension(target.library_extension()),
+            }
+        };
+        if let Some(linux) = platform.targets[0].linux() {
+            let (mut stripped, debug) = split_debug(toolchain, &built(platform.targets[0]), &path)?;
+            // musl cannot supply glibc's loader by name, and glibc has it loaded in any case.
+            elf_edit::remove_needed(&mut stripped, &linux.loader)?;
+            binaries.debug.add(format!("{path}.debug"), files::PLAIN, debug);
+            binaries.shipped.add(path, EXECUTABLE, stripped);
+        } else {
+            let slices = platform.targets.iter().map(|target| files::read(&built(target)));
+            let joined = universal::join(&slices.collect::<Result<Vec<_>>>()?)?;
+            binaries.shipped.add(path, EXECUTABLE, joined);
+        }
+    }
+    Ok(binaries)
+}
+
+/// The stripped file and its debug file, which a debugger finds when the two lie side by side.
+fn split_debug(toolchain: &Toolchain, file: &Path, path: &str) -> Result<(Vec<u8>, Vec<u8>)> {
+    let (sh, objcopy) = (toolchain.project.shell()?, toolchain.rust.objcopy()?);
+    let work = sh.create_temp_dir()?;
+    sh.change_dir(work.path());
+    let name = path.rsplit('/').next().unwrap_or(path);
+    run_quietly(cmd!(sh, "{objcopy} --only-keep-debug {file} {name}.debug"))?;
+    run_quietly(cmd!(sh, "{objcopy} --strip-all --add-gnu-debuglink={name}.debug {file} {name}"))?;
+    Ok((sh.read_binary_file(name)?, sh.read_binary_file(format!("{name}.debug"))?))
+}
 
 /// A quick build for this machine, by its own linker.
 pub fn for_development(project: &Project) -> Result<Tree> {

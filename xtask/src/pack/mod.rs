@@ -66,6 +66,26 @@ impl Tree {
         if name.ends_with(".tar.gz") { tarball::pack(self, time) } else { zip::pack(self, time) }
     }
 
+    /// Like [`pack`](Self::pack), but keeps the last result under each name in `cache`: compression is slow.
+    pub fn pack_cached(&self, name: &str, time: u64, cache: &Path) -> Result<Vec<u8>> {
+        let packer = std::env::current_exe()?.metadata()?.modified()?;
+        let key = files::sha256(format!("{} {time} {packer:?}", self.digest()));
+        let file = cache.join(name);
+        if let Some(packed) =
+            files::read(&file).ok().as_ref().and_then(|old| old.strip_prefix(key.as_bytes()))
+        {
+            return Ok(packed.to_vec());
+        }
+        let packed = self.pack(name, time)?;
+        files::write(&file, [key.as_bytes(), &packed].concat(), files::PLAIN)?;
+        Ok(packed)
+    }
+
+    /// The same files below the folder `top`.
+    pub fn inside(self, top: &str) -> Tree {
+        Tree(self.0.into_iter().map(|(path, member)| (format!("{top}/{path}"), member)).collect())
+    }
+
     pub fn unpack(name: &str, bytes: &[u8]) -> Result<Tree> {
         if name.ends_with(".tar.gz") { tarball::unpack(bytes) } else { zip::unpack(bytes) }
     }

@@ -1,9 +1,13 @@
 //! Installs what the recipes need, at pinned versions, into a cache outside the checkout.
 
 pub mod conda;
+pub mod cross;
 pub mod debian;
 pub mod pins;
 pub mod programs;
+pub mod runtime;
+pub mod rust;
+pub mod zig;
 
 use std::path::{Path, PathBuf};
 

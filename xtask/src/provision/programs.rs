@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::conda::{self, Dependencies};
+use super::zig::Zig;
 use super::{Cache, debian, pins};
 use crate::shell::which;
 
@@ -15,11 +16,13 @@ pub enum Source {
     Unpacked(&'static str),
     /// PATH, or else these Debian packages, which only root can install.
     System(&'static [&'static str]),
+    Zig,
 }
 
 pub const PROGRAMS: &[(&str, Source)] = &[
     ("actionlint", Source::Conda(pins::ACTIONLINT)),
     ("shellcheck", Source::Conda(pins::SHELLCHECK)),
+    ("zig", Source::Zig),
     ("jattach", Source::Unpacked("jattach")),
     ("chromium", Source::System(&["chromium"])),
     ("curl", Source::System(&["curl"])),
@@ -41,6 +44,7 @@ pub fn program(cache: &Cache, name: &str) -> Result<PathBuf> {
         Source::Conda(version) => {
             Ok(conda::package(cache, name, version, Dependencies::With)?.join("bin").join(name))
         }
+        Source::Zig => Ok(Zig::provide(cache)?.home.join(name)),
         Source::Unpacked(package) => Ok(debian::unpacked(cache, package)?.join("usr/bin").join(name)),
         Source::System(packages) => {
             if which(name).is_none() {

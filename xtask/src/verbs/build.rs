@@ -1,14 +1,18 @@
 use anyhow::Result;
 
-use crate::compile;
+use crate::compile::{self, Toolchain};
 use crate::flags::Build;
 use crate::project::Project;
+use crate::stage;
 
 impl Build {
     pub fn run(self, project: &Project) -> Result<()> {
-        let stage = project.output.join("stage/dev");
-        compile::for_development(project)?.write_to(&stage)?;
-        println!("{}", stage.display());
+        let platforms = project.targets.platforms(&self.target)?;
+        let toolchain = Toolchain::new(project, self.builder.unwrap_or_default())?;
+        for (platform, mut binaries) in platforms.iter().zip(compile::for_release(&toolchain, &platforms)?) {
+            binaries.shipped.0.append(&mut binaries.debug.0);
+            println!("{}", stage::binaries(project, platform.name, &binaries.shipped)?.display());
+        }
         Ok(())
     }
 }

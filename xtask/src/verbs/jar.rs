@@ -1,29 +1,29 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 
+use crate::compile::{self, Toolchain};
 use crate::flags::Jar;
 use crate::project::Project;
-use crate::{compile, files, jars};
+use crate::shell::progress;
+use crate::{jars, stage};
 
 impl Jar {
     pub fn run(self, project: &Project) -> Result<()> {
-        println!("{}", stage(project)?.display());
+        let platforms = project.targets.platforms(&self.target)?;
+        let binaries =
+            compile::for_release(&Toolchain::new(project, self.builder.unwrap_or_default())?, &platforms)?;
+        let native: Vec<_> = platforms
+            .iter()
+            .zip(&binaries)
+            .map(|(platform, files)| (platform.name, &files.shipped))
+            .collect();
+        let folder = project.output.join("stage/jars");
+        stage::jars(project, &folder, &native)?;
+        let names: Vec<_> = platforms.iter().map(|platform| platform.name).collect();
+        let hint = if self.target.is_empty() { " (`--target all` makes the fat jars)" } else { "" };
+        progress("Packed", format_args!("the jars and their POMs for {}{hint}", names.join(", ")));
+        jars::present(&project.root)
+            .iter()
+            .for_each(|jar| println!("{}", folder.join(jar.file_name()).display()));
         Ok(())
     }
-}
-
-pub fn stage(project: &Project) -> Result<PathBuf> {
-    let (stage, mut binaries) = (project.output.join("stage/dev"), compile::for_development(project)?);
-    binaries.add_folder("include/", &project.root.join("profiler/include"))?;
-    binaries.write_to(&stage)?;
-    for jar in jars::present(&project.root) {
-        let tree = jar.assemble(project, [(project.targets.host()?.platform.as_str(), &binaries)])?;
-        let (file, stamp) = (stage.join(jar.file_name()), stage.join(format!(".{}", jar.name)));
-        if !files::read_text(&stamp).is_ok_and(|digest| digest == tree.digest()) {
-            files::write(&file, tree.pack(".jar", 0)?, files::PLAIN)?;
-            files::write(&stamp, tree.digest(), files::PLAIN)?;
-        }
-    }
-    Ok(stage)
 }

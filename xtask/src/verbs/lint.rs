@@ -1,16 +1,93 @@
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
 use xshell::cmd;
 
+use crate::compile::{Builder, Toolchain};
 use crate::flags::Lint;
-use crate::jars;
-use crate::project::Project;
-use crate::shell::cargo;
+use crate::project::{LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
+use crate::provision::{conda, programs};
+use crate::shell::{cargo, progress, run_quietly};
+use crate::{files, generated, jars};
+
+/// With the host, these reach all `cfg` code but 32-bit x86's: both word sizes, CPU families and systems.
+const OTHER_TARGETS: [&str; 3] = ["armv7", "aarch64", "aarch64-macos"];
+
+type Linter = fn(&Project) -> Result<()>;
 
 impl Lint {
+    /// Runs all linters even after a failure, the quick ones first.
     pub fn run(self, project: &Project) -> Result<()> {
-        let (sh, cargo) = (project.shell()?, cargo());
-        cmd!(sh, "{cargo} fmt --all --check").run()?;
-        cmd!(sh, "{cargo} clippy --workspace --all-targets -- --deny warnings").run()?;
-        jars::present(&project.root).iter().try_for_each(|jar| jar.classes(project).map(drop))
+        let linters: &[(&str, Linter)] = &[
+            ("rustfmt", rustfmt),
+            ("generated files", drift),
+            ("workflows and scripts", scripts),
+            ("javac", java),
+            ("clippy", clippy),
+            ("clippy for other targets", foreign_clippy),
+        ];
+        let mut failed = Vec::new();
+        for (name, linter) in linters {
+            progress("Linting", name);
+            if let Err(error) = linter(project) {
+                eprintln!("error: {error:#}");
+                failed.push(*name);
+            }
+        }
+        ensure!(failed.is_empty(), "these linters failed: {}", failed.join(", "));
+        Ok(())
     }
+}
+
+fn rustfmt(project: &Project) -> Result<()> {
+    Ok(project.shell()?.cmd(cargo()).args(["fmt", "--all", "--check"]).quiet().run()?)
+}
+
+fn drift(project: &Project) -> Result<()> {
+    for (file, text) in generated::all(project)? {
+        let is_current = files::read_text(&file).is_ok_and(|found| found == text);
+        ensure!(is_current, "{} is out of date: run `cargo xtask generate`", file.display());
+    }
+    Ok(())
+}
+
+fn scripts(project: &Project) -> Result<()> {
+    let (sh, shellcheck) = (project.shell()?, programs::program(&project.cache, "shellcheck")?);
+    let (actionlint, workflows) =
+        (programs::program(&project.cache, "actionlint")?, sh.read_dir(".github/workflows")?);
+    run_quietly(cmd!(sh, "{actionlint} -shellcheck {shellcheck} {workflows...}"))?;
+    run_quietly(cmd!(sh, "{shellcheck} release/install.sh .ci/run"))
+}
+
+fn java(project: &Project) -> Result<()> {
+    let (workloads, output) = (project.root.join("profiler/e2e/workloads"), tempfile::tempdir()?);
+    let mut classpath =
+        jars::present(&project.root).iter().map(|jar| jar.classes(project)).collect::<Result<Vec<_>>>()?;
+    classpath.push(output.path().to_owned());
+    let classpath = std::env::join_paths(classpath)?.display().to_string();
+    let (modern, java_8): (Vec<PathBuf>, _) =
+        jars::java_files(&workloads)?.into_iter().partition(|file| file.starts_with(workloads.join("jdk21")));
+    // Workloads call JDK-internal APIs on purpose, and this is the only way to allow that.
+    let flags = ["-XDignore.symbol.file", "-cp", &classpath];
+    for (version, sources) in [(8, java_8), (21, modern)].iter().filter(|(_, sources)| !sources.is_empty()) {
+        jars::javac(project, &conda::jdk(&project.cache, *version)?, &flags, sources, output.path())?;
+    }
+    Ok(())
+}
+
+fn clippy(project: &Project) -> Result<()> {
+    let (sh, cargo) = (project.shell()?, cargo());
+    Ok(cmd!(sh, "{cargo} clippy --locked --workspace --all-targets -- --deny warnings").quiet().run()?)
+}
+
+fn foreign_clippy(project: &Project) -> Result<()> {
+    let (toolchain, targets) =
+        (Toolchain::new(project, Builder::Zig)?, project.targets.select(&OTHER_TARGETS.map(String::from))?);
+    let lint = |package, triples: Vec<&str>| {
+        toolchain.cargo("clippy", &triples, &["--package", package, "--", "--deny", "warnings"])
+    };
+    let library = lint(LIBRARY_PACKAGE, targets.iter().map(|target| target.triple.as_str()).collect());
+    // The commands have no code that is particular to a CPU.
+    let tools = targets.iter().filter(|target| target.name != "aarch64").map(|target| target.tools_triple());
+    lint(TOOLS_PACKAGE, tools.collect()).and(library)
 }

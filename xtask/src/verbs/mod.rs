@@ -1,7 +1,14 @@
 //! A file per verb.
 
 mod build;
+mod demo;
+mod doctor;
+mod generate;
+mod install;
 mod jar;
 mod lint;
+mod publish;
+mod release;
 mod test;
 mod tool;
+mod verify;

@@ -1,23 +1,135 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::cmd;
 
-use crate::e2e::Description;
+use crate::compile::{self, Builder, Toolchain};
+use crate::e2e::{self, Description};
 use crate::flags::Test;
-use crate::project::Project;
+use crate::pack::Tree;
+use crate::project::{LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
 use crate::provision::pins;
-use crate::shell::cargo;
+use crate::provision::runtime::Runtime;
+use crate::shell::{cargo, progress};
+use crate::targets::{Platform, Target};
+use crate::{stage, verify};
+
+/// The packages that make up the library. All their tests can run without starting another program.
+const PORTABLE_PACKAGES: [&str; 3] = [LIBRARY_PACKAGE, "pyrite-formats", "pyrite-options"];
 
 impl Test {
     pub fn run(self, project: &Project) -> Result<()> {
-        let (sh, cargo, host) = (project.shell()?, cargo(), project.targets.host()?);
-        if self.e2e.is_none() {
-            cmd!(sh, "{cargo} test --workspace --exclude pyrite-e2e").run()?;
+        let platforms = project.targets.platforms(&self.target)?;
+        if self.dev {
+            ensure!(
+                self.target.is_empty() && self.builder.is_none(),
+                "--dev tests this machine only: drop --target and --builder"
+            );
+            self.host_unit_tests(project)?;
+            return self.host_jvm_tests(
+                project,
+                project.targets.host()?,
+                &compile::for_development(project)?,
+            );
         }
-        let stage = super::jar::stage(project)?;
+        let toolchain = Toolchain::new(project, self.builder.unwrap_or_default())?;
+        let targets: Vec<_> =
+            platforms.iter().flat_map(|platform| platform.targets.iter().copied()).collect();
+        // In a container even this machine's target is tested like a foreign one.
+        let is_plain = |target: &Target| target.is_host() && toolchain.builder == Builder::Zig;
+        if targets.iter().any(|target| is_plain(target)) {
+            self.host_unit_tests(project)?;
+        }
+        let binaries = compile::for_release(&toolchain, &platforms)?;
+        let emulated: Vec<_> =
+            targets.into_iter().filter(|it| !is_plain(it) && Runtime::of(project, it).is_some()).collect();
+        self.emulated_unit_tests(&toolchain, &emulated)?;
+        platforms
+            .iter()
+            .zip(binaries)
+            .try_for_each(|(platform, binaries)| self.jvm_tests(project, platform, &binaries.shipped))
+    }
+
+    fn host_unit_tests(&self, project: &Project) -> Result<()> {
+        if self.e2e.is_none() {
+            let (sh, cargo, arguments) = (project.shell()?, cargo(), self.arguments(None));
+            cmd!(sh, "{cargo} test --locked --workspace --exclude pyrite-e2e -- {arguments...}").run()?;
+        }
+        Ok(())
+    }
+
+    fn emulated_unit_tests(&self, toolchain: &Toolchain, targets: &[&Target]) -> Result<()> {
+        if self.e2e.is_some() || targets.is_empty() {
+            return Ok(());
+        }
+        let mut settings = Vec::new();
+        for target in targets {
+            let Some(runtime) = Runtime::of(toolchain.project, target) else { continue };
+            let runner = serde_json::json!(runtime.emulator()?);
+            settings.extend(
+                [&target.triple, target.tools_triple()]
+                    .map(|triple| format!("target.{triple}.runner={runner}")),
+            );
+        }
+        // Dependencies are shared with the release. Our own code compiles quickly instead, and checks its arithmetic.
+        for package in PORTABLE_PACKAGES.iter().chain([&TOOLS_PACKAGE]) {
+            let quick = ["opt-level=0", "debug=false", "debug-assertions=true", "overflow-checks=true"];
+            settings.extend(quick.map(|setting| format!("profile.release.package.{package}.{setting}")));
+        }
+        let run = |triples: Vec<&str>, selection: &[&str]| {
+            progress("Testing", format_args!("under QEMU: {}", triples.join(", ")));
+            let settings = settings.iter().flat_map(|setting| ["--config", setting]);
+            let arguments: Vec<_> =
+                settings.chain(selection.iter().copied()).chain(["--"]).chain(self.arguments(None)).collect();
+            toolchain.cargo("test", &triples, &arguments)
+        };
+        let packages = PORTABLE_PACKAGES.map(|package| ["--package", package]).concat();
+        run(
+            targets.iter().map(|target| target.triple.as_str()).collect(),
+            &[&packages[..], &["--tests"]].concat(),
+        )?;
+        run(
+            targets.iter().map(|target| target.tools_triple()).collect(),
+            &["--package", TOOLS_PACKAGE, "--lib"],
+        )
+    }
+
+    fn jvm_tests(&self, project: &Project, platform: &Platform, binaries: &Tree) -> Result<()> {
+        verify::binaries(project, platform, binaries)?;
+        match platform.targets.iter().find(|target| e2e::can_run(project, target)) {
+            Some(target) if target.is_host() => self.host_jvm_tests(project, target, binaries),
+            Some(target) => {
+                let stage = stage::product(project, platform.name, platform.name, binaries)?;
+                let arguments = self.arguments(Some(self.e2e.as_deref().unwrap_or(e2e::SMOKE)));
+                e2e::with_one_jvm(project, target, &stage, &stage)?.run(project, platform.name, &arguments)
+            }
+            None => {
+                println!(
+                    "{}: the binaries were built and inspected. NOTHING RAN: this machine cannot run them.",
+                    platform.name
+                );
+                Ok(())
+            }
+        }
+    }
+
+    fn host_jvm_tests(&self, project: &Project, host: &Target, binaries: &Tree) -> Result<()> {
+        let name = if self.dev { "dev" } else { &host.platform };
+        let stage = stage::product(project, name, &host.platform, binaries)?;
         let mut description = Description::new(project, host, &stage, &stage)?;
         description.add_jdks(project, host.jdks(), self.jdk.unwrap_or(pins::MAIN_JDK))?;
-        let arguments: Vec<_> =
-            self.e2e.as_deref().into_iter().chain(self.nocapture.then_some("--nocapture")).collect();
-        description.run(project, "dev", &arguments)
+        let mut arguments = self.arguments(self.e2e.as_deref());
+        if self.dev {
+            progress(
+                "Skipping",
+                "tests with `on_musl` in their names: a --dev build needs this machine's libc",
+            );
+            arguments.extend(["--skip", "on_musl"]);
+        } else {
+            description.add_musl(project, host)?;
+        }
+        description.run(project, name, &arguments)
+    }
+
+    fn arguments<'a>(&self, filter: Option<&'a str>) -> Vec<&'a str> {
+        filter.into_iter().chain(self.nocapture.then_some("--nocapture")).collect()
     }
 }

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 pub const COPY_NAME: &str = "libpyrite";
 const NAMES: [&str; 2] = ["libasyncProfiler", COPY_NAME];
 const MAX_BYTES: u64 = 256 << 20;
+/// The library itself after `cargo install`, which installs nothing but commands. Otherwise empty.
+static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/embedded-library"));
 
 pub enum Library {
     /// Already in the JVM. Loading the same path again reaches it, even if the file is gone.
@@ -42,7 +44,7 @@ impl Jvm {
         if let Some(path) = loaded.find(|file| !needs_pyrite || self.is_pyrite(file)) {
             return Ok(Library::Loaded(path));
         }
-        let Some(path) = installed() else { return Ok(Library::Missing) };
+        let Some(path) = installed() else { return self.embedded_library() };
         let bytes = fs::read(&path).map_err(|error| {
             Failure::new(format!("Could not read {}: {error}", path.display()), "Correct its permissions.")
         })?;
@@ -56,6 +58,16 @@ impl Jvm {
             !dir.mount().no_exec && (is_ours || self.read_file(&path, MAX_BYTES).as_ref() == Some(&bytes))
         });
         Ok(if is_visible { Library::Visible(path) } else { Library::Hidden(bytes) })
+    }
+
+    fn embedded_library(&self) -> Result<Library> {
+        if EMBEDDED.is_empty() {
+            return Ok(Library::Missing);
+        }
+        match self.architecture_fault(EMBEDDED) {
+            Some(fault) => Err(fault.under("Target JVM cannot load our library").with_exit_code(NOT_LOADED)),
+            None => Ok(Library::Hidden(EMBEDDED.to_vec())),
+        }
     }
 
     /// Goes by a key that only our grammar has. A file that is gone can only be judged by its name.

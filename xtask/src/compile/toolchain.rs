@@ -1,0 +1,229 @@
+//! Cargo, set up to build release binaries for any target with bytes that do not depend on this machine.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
+
+use crate::project::Project;
+use crate::provision::cross::Cross;
+use crate::provision::rust::{Rust, registry_folders, remap};
+use crate::provision::zig::Zig;
+use crate::shell::cargo;
+use crate::targets::{Os, Target};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Builder {
+    #[default]
+    Zig,
+    Cross,
+}
+
+impl FromStr for Builder {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Builder> {
+        match name {
+            "zig" => Ok(Builder::Zig),
+            "cross" => Ok(Builder::Cross),
+            _ => bail!("use `zig` or `cross`"),
+        }
+    }
+}
+
+impl Builder {
+    pub fn name(self) -> &'static str {
+        match self {
+            Builder::Zig => "zig",
+            Builder::Cross => "cross",
+        }
+    }
+}
+
+pub struct Toolchain<'a> {
+    pub project: &'a Project,
+    pub rust: Rust,
+    pub zig: Zig,
+    pub builder: Builder,
+    cross: Option<Cross>,
+}
+
+impl<'a> Toolchain<'a> {
+    pub fn new(project: &'a Project, builder: Builder) -> Result<Toolchain<'a>> {
+        let rust = Rust::find(&project.root)?;
+        let cross = (builder == Builder::Cross).then(|| Cross::provide(project, &rust)).transpose()?;
+        Ok(Toolchain { project, rust, zig: Zig::provide(&project.cache)?, builder, cross })
+    }
+
+    /// Where Cargo leaves the binaries of `triple`.
+    pub fn output(&self, triple: &str) -> PathBuf {
+        self.target_dir(self.cross_for(triple).is_some()).join(triple).join("release")
+    }
+
+    /// Runs `cargo VERB --release` for these triples. Together they share build scripts and keep all CPUs busy.
+    pub fn cargo(&self, verb: &str, triples: &[&str], arguments: &[&str]) -> Result<()> {
+        let sysroots = self.rust.provide_std(&self.project.cache, triples)?;
+        let jobs: Vec<_> = triples.iter().copied().zip(sysroots).collect();
+        let (contained, direct): (Vec<_>, Vec<_>) =
+            jobs.into_iter().partition(|job| self.cross_for(job.0).is_some());
+        // cross takes one target at a time.
+        for jobs in contained.chunks(1).chain([&direct[..]]).filter(|jobs| !jobs.is_empty()) {
+            self.invoke(verb, jobs, arguments)?;
+        }
+        Ok(())
+    }
+
+    fn invoke(&self, verb: &str, jobs: &[(&str, Option<PathBuf>)], arguments: &[&str]) -> Result<()> {
+        let (sh, cross) = (self.project.shell()?, self.cross_for(jobs[0].0));
+        let target_dir = self.target_dir(cross.is_some());
+        let mut command = match cross {
+            Some(cross) => cross.command(&sh, self.project)?,
+            None => sh.cmd(cargo()),
+        };
+        command = command.args([verb, "--release", "--locked", "--target-dir"]).arg(&target_dir);
+        let mut settings = self.environment(&sh, &target_dir)?;
+        for (triple, sysroot) in jobs {
+            command = command.args(["--target", triple]);
+            settings.extend(self.settings(triple, sysroot.as_deref(), &target_dir)?);
+        }
+        for setting in settings {
+            command = command.args(["--config", &setting]);
+        }
+        // These would replace our flags, or carry this machine's taste into the binaries.
+        for variable in
+            ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_INCREMENTAL", "CFLAGS", "TARGET_CFLAGS"]
+        {
+            command = command.env_remove(variable);
+        }
+        let status = std::process::Command::from(command.args(arguments)).status()?;
+        let triples: Vec<_> = jobs.iter().map(|job| job.0).collect();
+        ensure!(status.success(), "`cargo {verb} {}` failed for {}", arguments.join(" "), triples.join(", "));
+        Ok(())
+    }
+
+    /// Variables go through Cargo's configuration, which also reaches into a container.
+    fn environment(&self, sh: &xshell::Shell, target_dir: &Path) -> Result<Vec<String>> {
+        let mut settings = Vec::new();
+        // rustc raises this to each CPU's own minimum.
+        let minimums = self.project.targets.all().into_iter().filter_map(|target| match &target.os {
+            Os::Macos(macos) => Some(&macos.minimum),
+            Os::Linux(_) => None,
+        });
+        settings.extend(
+            minimums.min().into_iter().flat_map(|minimum| variable("MACOSX_DEPLOYMENT_TARGET", minimum)),
+        );
+        if !cfg!(target_os = "macos") {
+            // Zig needs no SDK, and an empty one keeps rustc from warning that it found none.
+            settings.extend(variable("SDKROOT", sh.create_dir(target_dir.join("no-sdk"))?.display()));
+        }
+        // The library ships beside the commands; only `cargo install` needs a copy inside them.
+        settings.extend(variable("PYRITE_EMBED_LIBRARY", "no"));
+        // Tests under an emulator cannot run Cargo to find the workspace.
+        settings.extend(variable("INSTA_WORKSPACE_ROOT", self.project.root.display()));
+        Ok(settings)
+    }
+
+    /// Settings of one target only, so that they leave the host's build scripts alone.
+    fn settings(&self, triple: &str, sysroot: Option<&Path>, target_dir: &Path) -> Result<Vec<String>> {
+        let mut paths = vec![(self.project.root.clone(), "/pyrite"), (target_dir.to_owned(), "/build")];
+        if self.cross_for(triple).is_some() {
+            // cross mounts the target folder and Cargo's home under names of its own.
+            paths.push(("/target".into(), "/build"));
+            let mounted = |folder: &PathBuf| {
+                Path::new("/cargo/registry/src").join(folder.file_name().unwrap_or_default())
+            };
+            paths.extend(registry_folders()?.iter().map(|folder| (mounted(folder), "/cargo")));
+        } else {
+            paths.extend(registry_folders()?.into_iter().map(|folder| (folder, "/cargo")));
+        }
+        paths.extend([(self.project.cache.root.clone(), "/cache"), (self.rust.sysroot.clone(), "/rust")]);
+
+        let (target, mut flags) = (self.target(triple), Vec::new());
+        // Unless it is told to optimise, Zig spends half a minute on a sanitizer's runtime that it then leaves out.
+        let linker = [zig_arguments(target, triple), vec!["-O2".to_owned()]].concat();
+        let linker = self.zig.linker(&self.rust, triple, &linker)?;
+        flags.push(format!("-Clinker={}", linker.display()));
+        flags.extend(sysroot.map(|sysroot| format!("--sysroot={}", sysroot.display())));
+        flags.extend(paths.iter().map(|(from, to)| remap(from, to)));
+        flags.extend(link_flags(target, triple));
+
+        // C code is compiled without debug information, which would name Zig's own folders.
+        let mut cc = zig_arguments(target, triple);
+        cc.push("-g0".to_owned());
+        cc.extend(
+            paths
+                .iter()
+                .filter(|(_, to)| *to == "/cargo")
+                .map(|(from, to)| format!("-ffile-prefix-map={}={to}", from.display())),
+        );
+        let suffix = triple.replace('-', "_");
+        let mut settings = vec![format!("target.{triple}.rustflags={}", json!(flags))];
+        settings.extend(variable(
+            &format!("CC_{suffix}"),
+            self.zig.script(&self.rust, triple, "cc", &cc)?.display(),
+        ));
+        settings.extend(variable(
+            &format!("AR_{suffix}"),
+            self.zig.script(&self.rust, triple, "ar", &[])?.display(),
+        ));
+        Ok(settings)
+    }
+
+    fn target(&self, triple: &str) -> &'a Target {
+        let mut targets = self.project.targets.all().into_iter();
+        targets
+            .find(|it| it.triple == triple || it.tools_triple() == triple)
+            .expect("triples come from targets")
+    }
+
+    /// There are no containers for macOS, so those targets are always built directly.
+    fn cross_for(&self, triple: &str) -> Option<&Cross> {
+        self.cross.as_ref().filter(|_| self.target(triple).linux().is_some())
+    }
+
+    /// Build scripts that were linked against this machine's libc need not run in a container.
+    fn target_dir(&self, contained: bool) -> PathBuf {
+        self.project.output.join(if contained { "cross" } else { "zig" })
+    }
+}
+
+fn variable(name: &str, value: impl ToString) -> [String; 2] {
+    [format!("env.{name}.value={}", json!(value.to_string())), format!("env.{name}.force=true")]
+}
+
+fn zig_arguments(target: &Target, triple: &str) -> Vec<String> {
+    let (zig_target, cpu) = match &target.os {
+        Os::Linux(linux) if triple == target.triple => {
+            (format!("{}.{}", linux.zig_target, linux.glibc), &*linux.zig_cpu)
+        }
+        Os::Linux(linux) => (linux.zig_musl_target(), &*linux.zig_cpu),
+        Os::Macos(macos) => (format!("{}-macos.{}-none", target.cpu, macos.minimum), "baseline"),
+    };
+    vec!["-target".to_owned(), zig_target, format!("-mcpu={cpu}"), "-fno-sanitize=all".to_owned()]
+}
+
+fn link_flags(target: &Target, triple: &str) -> Vec<String> {
+    let mut flags = Vec::new();
+    let mut linker = |argument: &str| flags.push(format!("-Clink-arg=-Wl,{argument}"));
+    match &target.os {
+        Os::Linux(linux) => {
+            linker(&format!("-z,max-page-size={}", linux.page_size));
+            linker("--build-id=sha1");
+            if triple != target.triple {
+                // Zig brings musl's start files.
+                flags.push("-Clink-self-contained=no".to_owned());
+            }
+        }
+        Os::Macos(_) => {
+            // The default is the path in the build folder.
+            linker(&format!("-install_name,@rpath/{}", target.library_name()));
+            // Without room for its load command, a later `codesign` overwrites code (ziglang/zig#23704).
+            linker("-headerpad,0x1000");
+            // Mach-O debug information is a list of paths of object files, which is useless elsewhere.
+            linker("-S");
+            flags.extend(["-Cdebuginfo=0".to_owned(), "-Cstrip=none".to_owned()]);
+        }
+    }
+    flags
+}

@@ -1,0 +1,172 @@
+//! The user's Rust compiler, and a standard library for each target.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use xshell::{Shell, cmd};
+
+use super::Cache;
+use super::conda::{self, Dependencies};
+use crate::files::{self, PLAIN};
+use crate::shell::{self, cargo, progress, run_quietly, which};
+
+/// Raise this when `build_std` changes its result.
+const RECIPE: u32 = 1;
+
+pub struct Rust {
+    /// The first line of `rustc --version`.
+    pub banner: String,
+    pub version: String,
+    pub host: String,
+    pub sysroot: PathBuf,
+    commit: String,
+}
+
+/// Where a target's standard library comes from, in the order of preference.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StdSource {
+    Installed,
+    Cached,
+    InstalledSources,
+    CondaSources,
+    Rustup,
+    Nowhere,
+}
+
+impl Rust {
+    pub fn find(root: &Path) -> Result<Rust> {
+        let sh = Shell::new()?;
+        sh.change_dir(root);
+        let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| OsString::from("rustc"));
+        let text = cmd!(sh, "{rustc} --version --verbose").read()?;
+        let field = |name: &str| {
+            let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+            value.map(str::to_owned).with_context(|| format!("rustc does not tell its {name}"))
+        };
+        Ok(Rust {
+            banner: text.lines().next().unwrap_or_default().to_owned(),
+            version: field("release")?,
+            host: field("host")?,
+            sysroot: cmd!(sh, "{rustc} --print sysroot").read()?.into(),
+            commit: field("commit-hash")?.chars().take(9).collect(),
+        })
+    }
+
+    /// LLVM's objcopy, which reads every target's files. It comes with rustc.
+    pub fn objcopy(&self) -> Result<PathBuf> {
+        let bundled = self.sysroot.join(format!("lib/rustlib/{}/bin/rust-objcopy", self.host));
+        let found = bundled.exists().then_some(bundled).or_else(|| which("llvm-objcopy"));
+        found.context("this Rust has no rust-objcopy: install LLVM, so that llvm-objcopy is on PATH")
+    }
+
+    pub fn std_source(&self, cache: &Cache, triple: &str) -> StdSource {
+        let choices = [
+            (self.sysroot.join(format!("lib/rustlib/{triple}/lib")).exists(), StdSource::Installed),
+            (cache.has(&self.entry_name(triple)), StdSource::Cached),
+            (library_sources(&self.sysroot).exists(), StdSource::InstalledSources),
+            (which("micromamba").is_some(), StdSource::CondaSources),
+            (which("rustup").is_some(), StdSource::Rustup),
+        ];
+        choices.into_iter().find(|(possible, _)| *possible).map_or(StdSource::Nowhere, |(_, source)| source)
+    }
+
+    /// For each triple, the `--sysroot` that it needs, or nothing if rustc's own has its standard library.
+    pub fn provide_std(&self, cache: &Cache, triples: &[&str]) -> Result<Vec<Option<PathBuf>>> {
+        // Compiling `core` keeps only one CPU busy, so several targets are built at once.
+        shell::in_parallel(triples, |triple| {
+            let cure = format!("no standard library for {triple}: run `rustup target add {triple}`");
+            match self.std_source(cache, triple) {
+                StdSource::Installed => Ok(None),
+                StdSource::Rustup => {
+                    let _lock = files::lock(&cache.root.join("rustup"))?;
+                    progress("Installing", format_args!("the standard library for {triple} with rustup"));
+                    run_quietly(Shell::new()?.cmd("rustup").args(["target", "add", triple])).context(cure)?;
+                    Ok(None)
+                }
+                StdSource::Nowhere => bail!(cure),
+                _ => {
+                    let built =
+                        cache.entry(&self.entry_name(triple), |folder| self.build_std(cache, triple, folder));
+                    built.context(cure).map(Some)
+                }
+            }
+        })
+    }
+
+    fn entry_name(&self, what: &str) -> String {
+        format!("std-{}-{}-r{RECIPE}-{what}", self.version, self.commit)
+    }
+
+    /// Builds the library in its own workspace. Unlike `-Zbuild-std`, that happens once for all profiles and
+    /// checkouts, and no absolute path reaches the hashes in symbol names.
+    fn build_std(&self, cache: &Cache, triple: &str, sysroot: &Path) -> Result<()> {
+        let (sh, cargo, work) = (Shell::new()?, cargo(), sysroot.join("work"));
+        let sources = self.std_workspace(cache)?.join("library");
+        sh.change_dir(sources.join("std"));
+        let mut flags =
+            ["-Zforce-unstable-if-unmarked", "-Cembed-bitcode=no", "-Awarnings"].map(String::from).to_vec();
+        flags.extend(registry_folders()?.iter().map(|folder| remap(folder, "/cargo")));
+        flags.extend([
+            remap(&work, "/build"),
+            remap(&sources, "/rust"),
+            "--remap-path-prefix==/rust".to_owned(),
+        ]);
+        // Without the `backtrace` feature: the library stays lean, and shipped files have no symbols to show.
+        let build =
+            cmd!(sh, "{cargo} build --release --locked --package std --package test --features panic-unwind");
+        // The test harness is not shipped, and optimising it would take an eighth of the time.
+        let build = build.args(["--config", "profile.release.package.test.opt-level=0"]);
+        let build = build.args(["--target", triple, "--target-dir"]).arg(&work).env("RUSTC_BOOTSTRAP", "1");
+        run_quietly(build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).env("CARGO_INCREMENTAL", "0"))?;
+        let libraries = sh.create_dir(sysroot.join(format!("lib/rustlib/{triple}/lib")))?;
+        for file in sh.read_dir(work.join(triple).join("release/deps"))? {
+            if files::has_extension(&file, "rlib") {
+                sh.copy_file(&file, &libraries)?;
+            }
+        }
+        files::remove_folder(&work)
+    }
+
+    /// A copy of the sources that does not link `std` as a shared library too.
+    fn std_workspace(&self, cache: &Cache) -> Result<PathBuf> {
+        cache.entry(&self.entry_name("sources"), |folder| {
+            let mut sources = library_sources(&self.sysroot);
+            if !sources.exists() {
+                sources = library_sources(&conda::package(
+                    cache,
+                    "rust-src",
+                    &self.version,
+                    Dependencies::Without,
+                )?);
+            }
+            let sh = Shell::new()?;
+            run_quietly(cmd!(sh, "cp -R {sources} {folder}"))?;
+            let manifest = folder.join("library/std/Cargo.toml");
+            let (text, both) = (files::read_text(&manifest)?, r#"crate-type = ["dylib", "rlib"]"#);
+            ensure!(
+                text.contains(both) || !text.contains("\"dylib\""),
+                "{} has an unknown form",
+                manifest.display()
+            );
+            files::write(&manifest, text.replace(both, ""), PLAIN)
+        })
+    }
+}
+
+fn library_sources(prefix: &Path) -> PathBuf {
+    prefix.join("lib/rustlib/src/rust/library")
+}
+
+pub fn remap(from: &Path, to: &str) -> String {
+    format!("--remap-path-prefix={}={to}", from.display())
+}
+
+/// The folders of downloaded crates. Their names depend on the registry's address, so each is remapped whole.
+pub fn registry_folders() -> Result<Vec<PathBuf>> {
+    let home = std::env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let home = home.context("neither CARGO_HOME nor HOME is set")?;
+    Ok(Shell::new()?.read_dir(home.join("registry/src")).unwrap_or_default())
+}

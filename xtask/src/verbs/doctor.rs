@@ -1,0 +1,142 @@
+use anyhow::{Result, ensure};
+
+use crate::flags::Doctor;
+use crate::project::Project;
+use crate::provision::programs::{PROGRAMS, Source};
+use crate::provision::runtime::{self, Runtime};
+use crate::provision::rust::{Rust, StdSource};
+use crate::provision::{conda, cross, debian, pins, zig};
+use crate::shell::{cargo, is_root, run_quietly, which};
+
+enum State {
+    Ready,
+    /// The first recipe that needs it installs it in this way.
+    Later(&'static str),
+    /// Only the user can install it, in this way.
+    Missing(String),
+    /// Like `Missing`, but no default recipe needs it.
+    Optional(String),
+}
+
+impl Doctor {
+    /// Looks, and installs nothing.
+    pub fn run(self, project: &Project) -> Result<()> {
+        let rust = Rust::find(&project.root)?;
+        println!("{}\ncache: {}\n", rust.banner, project.cache.root.display());
+        let findings = [building(project, &rust)?, testing(project)?].into_iter().flatten();
+        let mut missing = 0;
+        for (what, state) in findings {
+            missing += usize::from(matches!(state, State::Missing(_)));
+            match state {
+                State::Ready => println!("ready     {what}"),
+                State::Later(how) => println!("later     {what}: {how}"),
+                State::Missing(cure) => println!("MISSING   {what}: {cure}"),
+                State::Optional(cure) => println!("optional  {what}: {cure}"),
+            }
+        }
+        ensure!(missing == 0, "install what is marked MISSING");
+        Ok(())
+    }
+}
+
+fn state(ready: bool, installable: bool, how: &'static str, cure: impl Into<String>) -> State {
+    match (ready, installable) {
+        (true, _) => State::Ready,
+        (_, true) => State::Later(how),
+        _ => State::Missing(cure.into()),
+    }
+}
+
+fn from_conda(ready: bool, alternative: &str) -> State {
+    state(
+        ready,
+        which("micromamba").is_some(),
+        "from conda-forge",
+        format!("{}{alternative}", conda::GET_MICROMAMBA),
+    )
+}
+
+fn from_debian(ready: bool) -> State {
+    state(
+        ready,
+        which("apt-get").is_some(),
+        "from Debian",
+        "this needs a Debian or Ubuntu machine or container",
+    )
+}
+
+fn building(project: &Project, rust: &Rust) -> Result<Vec<(String, State)>> {
+    let (sh, cache) = (project.shell()?, &project.cache);
+    let mut findings = Vec::new();
+    for (component, verb) in [("rustfmt", "fmt"), ("clippy", "clippy")] {
+        let works = run_quietly(sh.cmd(cargo()).args([verb, "--version"])).is_ok();
+        findings.push((
+            component.to_owned(),
+            state(works, false, "", format!("run `rustup component add {component}`")),
+        ));
+    }
+    findings.push((
+        "objcopy".to_owned(),
+        rust.objcopy().map_or_else(|error| State::Missing(error.to_string()), |_| State::Ready),
+    ));
+    let has_pip = run_quietly(sh.cmd("python3").args(["-m", "pip", "--version"])).is_ok();
+    findings.push((
+        format!("Zig {}", pins::ZIG),
+        state(cache.has(&zig::entry_name()), has_pip, "from PyPI", zig::GET_PIP),
+    ));
+    let mut triples: Vec<_> =
+        project.targets.all().iter().flat_map(|it| [it.triple.as_str(), it.tools_triple()]).collect();
+    triples.dedup();
+    for triple in triples {
+        let state = match rust.std_source(cache, triple) {
+            StdSource::Installed | StdSource::Cached => State::Ready,
+            StdSource::InstalledSources => State::Later("built from your rust-src"),
+            StdSource::CondaSources => State::Later("built from conda-forge's rust-src"),
+            StdSource::Rustup => State::Later("by `rustup target add`"),
+            StdSource::Nowhere => {
+                State::Missing(format!("install rustup, and run `rustup target add {triple}`"))
+            }
+        };
+        findings.push((format!("std for {triple}"), state));
+    }
+    let engine = cross::engine().map_or_else(|error| State::Optional(error.to_string()), |_| State::Ready);
+    findings.push(("container engine".to_owned(), engine));
+    Ok(findings)
+}
+
+fn testing(project: &Project) -> Result<Vec<(String, State)>> {
+    let (cache, host) = (&project.cache, project.targets.host()?);
+    let mut findings =
+        vec![("C++ compiler".to_owned(), state(which("c++").is_some(), false, "", "install g++ or clang"))];
+    for &version in host.jdks() {
+        let variable = conda::jdk_variable(version);
+        let ready = std::env::var_os(&variable).is_some()
+            || cache.has(&format!("openjdk-{}", conda::jdk_pin(version)?));
+        findings.push((format!("JDK {version}"), from_conda(ready, &format!(", or set {variable}"))));
+    }
+    for runtime in project.targets.all().into_iter().filter_map(|target| Runtime::of(project, target)) {
+        let arch = &runtime.linux.debian_arch;
+        let foreign = if host.linux().is_some_and(|linux| linux.debian_arch == *arch) {
+            "qemu".to_owned()
+        } else {
+            runtime::jre_name(runtime.linux)
+        };
+        for name in [&foreign, "musl"] {
+            findings
+                .push((format!("{name} for {arch}"), from_debian(cache.has(&debian::tree_name(name, arch)))));
+        }
+    }
+    for (name, source) in PROGRAMS {
+        let state = match source {
+            Source::Zig => continue,
+            Source::Conda(version) => from_conda(cache.has(&format!("{name}-{version}")), ""),
+            Source::Unpacked(package) => from_debian(cache.has(package)),
+            Source::System(packages) => {
+                let cure = format!("run `sudo apt-get install {}`", packages.join(" "));
+                state(which(name).is_some(), is_root() && which("apt-get").is_some(), "by apt-get", cure)
+            }
+        };
+        findings.push((name.to_string(), state));
+    }
+    Ok(findings)
+}
