@@ -1,1 +1,21 @@
-//! The profiler library that lives in the JVM.
+//! The profiler library that lives in the JVM. `docs/architecture.md` has the map and the invariants.
+//!
+//! Imports point one way, in the order of this list.
+
+mod entry;
+
+mod recording;
+
+mod engines;
+
+mod walk;
+
+mod hotspot;
+
+mod native;
+
+mod store;
+
+mod log;
+
+mod os;

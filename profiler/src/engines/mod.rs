@@ -1,0 +1,149 @@
+//! When to take a sample.
+//!
+//! An engine runs from its construction until it is dropped. It hands its samples to `sampler`.
+
+mod collector;
+mod cpu;
+mod java_threads;
+pub mod libraries;
+#[cfg(target_os = "linux")]
+mod perf;
+#[cfg(target_os = "linux")]
+mod perf_events;
+#[cfg(target_os = "macos")]
+mod polled_cpu;
+pub mod sampler;
+mod slots;
+#[cfg(target_os = "linux")]
+mod thread_hook;
+pub mod threads;
+mod ticker;
+mod wall;
+
+use std::sync::{Arc, Mutex};
+
+use pyrite_formats::model::Series;
+use pyrite_options::{Arguments, CStack, DEFAULT_WALL_NANOS};
+
+pub use collector::Collector;
+use sampler::{Fallback, Walking};
+
+use crate::hotspot::vm::Vm;
+use crate::log::log;
+use crate::os::cpu::Cpu;
+use crate::os::guarded::Guarded;
+use crate::walk::{NativeFrames, Setup};
+
+trait Engine: Send {
+    /// What it records, with no samples.
+    fn series(&self) -> Vec<Series>;
+}
+
+/// The engines of one recording, and all that they share. Dropping it stops them.
+pub struct Engines {
+    engines: Vec<Box<dyn Engine>>,
+    collector: Arc<Mutex<Collector>>,
+}
+
+impl Engines {
+    /// `worker` is the thread that drains the samples; it is woken early when they pile up.
+    pub fn start(
+        arguments: &Arguments,
+        collector: &Arc<Mutex<Collector>>,
+        worker: std::thread::Thread,
+    ) -> Result<Self, String> {
+        // From here on, an early return undoes all that was done.
+        let mut running = Self { engines: Vec::new(), collector: Arc::clone(collector) };
+        let walking = choose_walking(arguments)?;
+        crate::os::lock(collector).needs_jvm =
+            walking.fallback.as_ref().is_some_and(|fallback| fallback.methods.is_none());
+        let can_walk_others = walking.fallback.is_none();
+        sampler::open(walking, arguments, worker).map_err(|_| "Not enough memory for the sample buffers")?;
+        libraries::track();
+        threads::track();
+        java_threads::track();
+
+        let wall_interval = match arguments.event.as_deref() {
+            Some("wall") => arguments.interval.or(arguments.wall).or(Some(DEFAULT_WALL_NANOS)),
+            Some(event) => {
+                running.add(cpu::start(event, arguments)?);
+                arguments.wall
+            }
+            None => arguments.wall,
+        };
+        if let Some(interval) = wall_interval {
+            running.add(wall::start(interval, arguments, collector, can_walk_others)?);
+        }
+        Ok(running)
+    }
+
+    fn add(&mut self, engine: Box<dyn Engine>) {
+        for series in engine.series() {
+            log!(Debug, "Sampling {} with {}, interval {}", series.name, series.engine, series.interval);
+            crate::os::lock(&self.collector).store.describe(series);
+        }
+        self.engines.push(engine);
+    }
+}
+
+impl Drop for Engines {
+    fn drop(&mut self) {
+        self.engines.clear();
+        java_threads::refresh_names();
+        crate::os::lock(&self.collector).finish();
+        sampler::close();
+        java_threads::untrack();
+        threads::untrack();
+        libraries::untrack();
+        if let Some(vm) = Vm::get() {
+            vm.with_jni(|_| vm.stop_tracking());
+        }
+    }
+}
+
+pub use java_threads::refresh_names as refresh_thread_names;
+
+fn choose_walking(arguments: &Arguments) -> Result<Walking, String> {
+    let mut setup = Setup {
+        memory: Guarded::install(),
+        cpu: Cpu::HOST,
+        jvm: None,
+        native_frames: match arguments.cstack {
+            Some(CStack::No) => NativeFrames::None,
+            _ if arguments.features.mixed => NativeFrames::All,
+            _ => NativeFrames::Top,
+        },
+        frame_pointers_only: arguments.cstack == Some(CStack::FramePointer),
+    };
+    let Some(vm) = Vm::get() else { return Ok(Walking { setup, fallback: None }) };
+    let choose = |jni| {
+        vm.track_stubs();
+        let reason = match vm.layout(jni) {
+            _ if arguments.features.agct => "features=agct asks for it",
+            Ok(layout) => {
+                setup.jvm = Some(layout);
+                return Ok(Walking { setup, fallback: None });
+            }
+            Err(reason) => reason,
+        };
+        log!(Info, "Java stacks come from AsyncGetCallTrace, because {reason}");
+        let tracer =
+            vm.call_tracer().ok_or("This JVM has no AsyncGetCallTrace. Pyrite needs a HotSpot JVM")?;
+        tracer.enable(jni).map_err(|error| format!("The JVM refused class events ({error})"))?;
+        Ok(Walking { setup, fallback: Some(Fallback { tracer, methods: vm.methods_behind_ids(jni) }) })
+    };
+    vm.with_jni(choose).unwrap_or_else(|| Err("The JVM is shutting down".to_owned()))
+}
+
+/// The answer to `list`.
+pub fn list_events() -> String {
+    let mut text = "Basic events:\n".to_owned();
+    let basic = ["cpu", "wall", "itimer"].into_iter().chain(cfg!(target_os = "linux").then_some("ctimer"));
+    basic.for_each(|event| text += &format!("  {event}\n"));
+    #[cfg(target_os = "linux")]
+    if perf::is_available() {
+        text += "Perf events:\n";
+        perf_events::names().for_each(|event| text += &format!("  {event}\n"));
+    }
+    text
+}

@@ -1,0 +1,234 @@
+//! Takes one sample, from a signal handler or from anywhere else.
+//!
+//! A sample needs a lane: buffers and caches that one thread uses at a time. Lanes are tried in order,
+//! so the first stays warm, and the others cost memory only if samples really overlap.
+
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+use std::collections::TryReserveError;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use pyrite_formats::model::Event;
+use pyrite_options::Arguments;
+
+use super::slots::Slot;
+use crate::hotspot::call_trace::{CallFrame, CallTracer};
+use crate::hotspot::method::MethodLayout;
+use crate::native::{CodeMap, Libraries};
+use crate::os::context::SignalContext;
+use crate::os::cpu::Registers;
+use crate::os::guarded::Guarded;
+use crate::os::try_lock::TryLock;
+use crate::os::{self, clock};
+use crate::store::{Batch, Marker, Observation, Recorder};
+use crate::walk::{self, NativeFrames, Setup, UnwindCache, Walker};
+
+/// How a recording gets its stacks.
+pub struct Walking {
+    pub setup: Setup<'static, Guarded>,
+    pub fallback: Option<Fallback>,
+}
+
+pub struct Fallback {
+    pub tracer: &'static CallTracer,
+    pub methods: Option<MethodLayout>,
+}
+
+struct Shared {
+    walking: Walking,
+    worker: std::thread::Thread,
+    is_timed: bool,
+}
+
+pub struct Lane {
+    shared: Arc<Shared>,
+    pub recorder: Recorder,
+    libraries: Arc<CodeMap>,
+    unwind_cache: UnwindCache,
+    call_frames: Vec<CallFrame>,
+}
+
+/// Where a stack is walked from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// The thread itself, in a signal handler.
+    Signal(&'a SignalContext),
+    /// A thread that is not running Java code, whether or not it is the caller.
+    Stopped(&'a Registers),
+}
+
+static LANES: [TryLock<Option<Lane>>; 16] = [const { TryLock::new(None) }; 16];
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
+/// By [`Event`].
+static LOST: [AtomicU64; 16] = [const { AtomicU64::new(0) }; 16];
+/// With `features=stats`: the number of samples, and the time that they took.
+static TIMING: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+pub fn open(
+    walking: Walking,
+    arguments: &Arguments,
+    worker: std::thread::Thread,
+) -> Result<(), TryReserveError> {
+    let depth = arguments.depth.limit as usize;
+    let call_frames = if walking.fallback.is_some() { depth + 1 } else { 0 };
+    let shared = Arc::new(Shared { walking, worker, is_timed: arguments.features.stats });
+    // A lane's holder may be preempted, so there are more lanes than CPUs.
+    let count = std::thread::available_parallelism().map_or(LANES.len(), |cpus| (cpus.get() * 2).max(8));
+    for lane in LANES.iter().take(count) {
+        let libraries = Arc::clone(Libraries::lock().map());
+        *lane.wait() = Some(Lane {
+            shared: Arc::clone(&shared),
+            recorder: Recorder::new(depth)?,
+            libraries,
+            unwind_cache: UnwindCache::default(),
+            call_frames: vec![CallFrame::default(); call_frames],
+        });
+    }
+    LOST.iter().chain(&TIMING).for_each(|counter| counter.store(0, Relaxed));
+    IS_OPEN.store(true, Relaxed);
+    Ok(())
+}
+
+pub fn close() {
+    IS_OPEN.store(false, Relaxed);
+    for lane in &LANES {
+        let _closed = lane.wait().take();
+    }
+}
+
+pub fn publish(libraries: &Arc<CodeMap>) {
+    for lane in &LANES {
+        // The old map is freed after the lane is released.
+        let _old =
+            lane.wait().as_mut().map(|lane| std::mem::replace(&mut lane.libraries, Arc::clone(libraries)));
+    }
+}
+
+/// Hands each lane's samples to `consume`, which must empty the batch. See [`Recorder::swap`].
+pub fn drain(spare: &mut Batch, forget: bool, mut consume: impl FnMut(&mut Batch)) {
+    for lane in &LANES {
+        if lane.wait().as_mut().map(|lane| lane.recorder.swap(spare, forget)).is_some() {
+            consume(spare);
+        }
+    }
+}
+
+pub fn count_lost(event: Event, count: u64) {
+    LOST.get(event as usize).map(|lost| lost.fetch_add(count, Relaxed));
+}
+
+pub fn take_lost(event: Event) -> u64 {
+    LOST.get(event as usize).map_or(0, |lost| lost.swap(0, Relaxed))
+}
+
+/// The number of timed samples, and their total nanoseconds.
+pub fn timing() -> [u64; 2] {
+    TIMING.each_ref().map(|counter| counter.load(Relaxed))
+}
+
+/// An observation of the calling thread, now.
+pub fn observe(event: Event, count: u64, weight: u64) -> Observation {
+    Observation {
+        event,
+        tid: os::threads::current(),
+        time_nanos: clock::monotonic_nanos(),
+        count,
+        weight,
+        ..Observation::default()
+    }
+}
+
+/// `fill` pushes the frames, and returns false to take the sample back. So does this, unless it recorded one.
+pub fn record(mut observation: Observation, fill: impl FnOnce(&mut Lane, &mut Observation) -> bool) -> bool {
+    if !IS_OPEN.load(Relaxed) {
+        return false;
+    }
+    let mut free = LANES.iter().filter_map(TryLock::try_lock);
+    let mut guard = free.find_map(|mut guard| guard.as_mut()?.recorder.begin().then_some(guard));
+    let Some(lane) = guard.as_mut().and_then(|guard| guard.as_mut()) else {
+        count_lost(observation.event, observation.count);
+        return false;
+    };
+    let started = lane.shared.is_timed.then(clock::monotonic_nanos);
+    if !fill(lane, &mut observation) {
+        lane.recorder.rewind(0);
+        return false;
+    }
+    let is_recorded = lane.recorder.commit(observation);
+    if !is_recorded {
+        count_lost(observation.event, observation.count);
+    }
+    if let Some(started) = started {
+        let [samples, nanos] = &TIMING;
+        samples.fetch_add(1, Relaxed);
+        nanos.fetch_add(clock::monotonic_nanos().saturating_sub(started), Relaxed);
+    }
+    if lane.recorder.is_filling() {
+        // An atomic swap and at most one futex or semaphore call, which a handler may make.
+        lane.shared.worker.unpark();
+    }
+    is_recorded
+}
+
+impl Lane {
+    /// Pushes a thread's stack. `slot` is that thread's.
+    pub fn walk(&mut self, origin: Origin<'_>, slot: Option<&Slot>) {
+        let Walking { setup, fallback } = &self.shared.walking;
+        let start = self.recorder.depth();
+        let registers = match origin {
+            Origin::Signal(context) if !Guarded::is_usable_in(context) => {
+                return self.recorder.mark(Marker::BreakNotWalkable);
+            }
+            Origin::Signal(context) => &context.registers(),
+            Origin::Stopped(registers) => registers,
+        };
+        let libraries = (&*self.libraries, &mut self.unwind_cache);
+        let mut result =
+            Walker::new(*setup, libraries, registers, slot.and_then(Slot::java_thread), &mut self.recorder)
+                .walk();
+
+        if let (Some(fallback), Origin::Signal(context), Some(jni)) =
+            (fallback, origin, slot.and_then(Slot::jni))
+        {
+            // SAFETY: the slot is the interrupted thread's, and holds its interface until the thread ends.
+            match unsafe { fallback.tracer.trace(jni, context, &mut self.call_frames) } {
+                Ok([]) => {}
+                Ok(frames) => {
+                    walk::fallback::push_frames(
+                        &mut self.recorder,
+                        setup.memory,
+                        fallback.methods.as_ref(),
+                        frames,
+                    );
+                    result = Ok(());
+                }
+                Err(code) => result = walk::fallback::failure(code).map_or(result, Err),
+            }
+        }
+        match result {
+            Err(Marker::BreakNative) if setup.native_frames == NativeFrames::None => {
+                self.recorder.mark(Marker::NoJavaFrame)
+            }
+            Err(marker) => self.recorder.mark(marker),
+            Ok(()) if self.recorder.depth() == start => self.recorder.mark(Marker::NoJavaFrame),
+            Ok(()) => {}
+        }
+    }
+
+    /// Pushes the stack of another thread, which is blocked.
+    pub fn walk_blocked(&mut self, registers: &Registers, slot: &Slot) {
+        // An emulator's kernel reports the emulator's registers, and then only the JVM's anchor is left.
+        let is_ours = self.libraries.contains(registers.pc)
+            || self.shared.walking.setup.jvm.is_some_and(|jvm| jvm.code.contains(registers.pc));
+        self.walk(Origin::Stopped(if is_ours { registers } else { &Registers::NONE }), Some(slot));
+    }
+
+    /// For a signal handler that adds nothing to the stack.
+    pub fn sample_interrupted(observation: Observation, context: &SignalContext) {
+        record(observation, |lane, observation| {
+            lane.walk(Origin::Signal(context), Slot::of(observation.tid));
+            true
+        });
+    }
+}

@@ -1,0 +1,163 @@
+//! The threads of the process while a recording runs, whoever started them.
+//!
+//! Most announce themselves, through JVMTI or the `pthread_create` hook. A periodic scan finds the rest.
+
+use std::io;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use pyrite_formats::model::{Event, Thread};
+use rustc_hash::FxHashMap;
+
+use super::sampler;
+use super::slots::Slot;
+use crate::log::log;
+use crate::os::memory::Address;
+use crate::os::{self, Tid};
+
+/// Sets an engine up for one thread. Dropping the result undoes that.
+pub type Attach = Arc<dyn Fn(Tid, &'static Slot) -> io::Result<Box<dyn Send>> + Send + Sync>;
+
+struct Tracked {
+    slot: &'static Slot,
+    /// Of a Java thread: its full name and its Java id.
+    java: Option<Thread>,
+    has_left_java: bool,
+    attachment: Option<Box<dyn Send>>,
+}
+
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        self.attachment = None;
+        // Wall samples that the thread ended too soon to take.
+        sampler::count_lost(Event::Wall, self.slot.wall_due.swap(0, Ordering::Relaxed).into());
+        self.slot.release();
+    }
+}
+
+#[derive(Default)]
+struct Registry {
+    threads: FxHashMap<Tid, Tracked>,
+    /// Their last samples may not have been collected yet.
+    departed: Vec<Thread>,
+    attach: Option<Attach>,
+    unattached: u64,
+}
+
+static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);
+
+fn with_registry<T>(work: impl FnOnce(&mut Registry) -> T) -> Option<T> {
+    os::lock(&REGISTRY).as_mut().map(work)
+}
+
+impl Registry {
+    fn entry(&mut self, tid: Tid) -> &mut Tracked {
+        let (attach, unattached) = (&self.attach, &mut self.unattached);
+        self.threads.entry(tid).or_insert_with(|| {
+            let slot = Slot::claim(tid);
+            let attachment = attach.as_ref().and_then(|attach| try_attach(attach, tid, slot, unattached));
+            Tracked { slot, java: None, has_left_java: false, attachment }
+        })
+    }
+}
+
+fn try_attach(attach: &Attach, tid: Tid, slot: &'static Slot, unattached: &mut u64) -> Option<Box<dyn Send>> {
+    let is_alive = || os::threads::cpu_nanos(tid).is_some();
+    let warn = |error: &io::Error| {
+        *unattached += u64::from(is_alive());
+        if *unattached == 1 && is_alive() {
+            log!(
+                Warn,
+                "Thread {tid} cannot be sampled, and others may follow: {error}. Raise `ulimit -n` and `ulimit -i`"
+            );
+        }
+    };
+    attach(tid, slot).inspect_err(warn).ok()
+}
+
+pub(super) fn track() {
+    *os::lock(&REGISTRY) = Some(Registry::default());
+    // The hook comes before the scan, so that no thread starts unseen between the two.
+    #[cfg(target_os = "linux")]
+    super::thread_hook::install();
+    scan();
+}
+
+pub(super) fn untrack() {
+    let registry = os::lock(&REGISTRY).take();
+    if let Some(Registry { unattached: count @ 1.., .. }) = registry {
+        log!(Warn, "{count} threads could not be sampled");
+    }
+}
+
+/// Runs `attach` for each thread there is and will be; `None` undoes it all.
+#[cfg(target_os = "linux")]
+pub(super) fn set_attach(attach: Option<Attach>) {
+    with_registry(|registry| {
+        for (&tid, tracked) in &mut registry.threads {
+            tracked.attachment = attach
+                .as_ref()
+                .and_then(|attach| try_attach(attach, tid, tracked.slot, &mut registry.unattached));
+        }
+        registry.attach = attach;
+    });
+}
+
+/// Finds threads that started or ended unannounced.
+pub fn scan() {
+    let Ok(mut listed) = os::threads::list() else { return };
+    listed.sort_unstable();
+    with_registry(|registry| {
+        // One that started since the listing is not in it, but is alive.
+        registry.threads.retain(|&tid, tracked| {
+            let is_alive = listed.binary_search(&tid).is_ok() || os::threads::cpu_nanos(tid).is_some();
+            registry.departed.extend(tracked.java.take_if(|_| !is_alive));
+            is_alive
+        });
+        listed.iter().for_each(|&tid| _ = registry.entry(tid));
+    });
+}
+
+/// Called on a new thread. False if no recording runs.
+#[cfg(target_os = "linux")]
+pub(super) fn started() -> bool {
+    with_registry(|registry| _ = registry.entry(os::threads::current())).is_some()
+}
+
+/// Called on a thread that is about to end.
+#[cfg(target_os = "linux")]
+pub(super) fn ending() {
+    let tid = os::threads::current();
+    let Some(mut tracked) = with_registry(|registry| registry.threads.remove(&tid)).flatten() else { return };
+    let thread = tracked.java.take().or_else(|| native_description(tid));
+    with_registry(|registry| registry.departed.extend(thread));
+}
+
+/// With `is_own`, the thread itself says so. Anyone else's news may be older than its end.
+pub(super) fn set_java(thread: Thread, [java_thread, jni]: [Address; 2], is_own: bool) {
+    with_registry(|registry| {
+        let tracked = registry.entry(thread.os_id as Tid);
+        if is_own || !tracked.has_left_java {
+            tracked.slot.set_java(java_thread, jni);
+            (tracked.java, tracked.has_left_java) = (Some(thread), jni.is_null());
+        }
+    });
+}
+
+pub(super) fn all() -> Vec<(Tid, &'static Slot)> {
+    with_registry(|registry| registry.threads.iter().map(|(&tid, tracked)| (tid, tracked.slot)).collect())
+        .unwrap_or_default()
+}
+
+pub(super) fn describe(tid: Tid) -> Option<Thread> {
+    let java = with_registry(|registry| registry.threads.get(&tid)?.java.clone());
+    java.flatten().or_else(|| native_description(tid))
+}
+
+pub(super) fn take_departed() -> Vec<Thread> {
+    with_registry(|registry| std::mem::take(&mut registry.departed)).unwrap_or_default()
+}
+
+fn native_description(tid: Tid) -> Option<Thread> {
+    Some(Thread { os_id: tid.into(), name: os::threads::name(tid)?, java_id: None })
+}

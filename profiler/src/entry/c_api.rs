@@ -1,0 +1,102 @@
+//! The functions of `include/asprof.h`.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::io::{self, BufWriter, Write};
+use std::ptr::{null, null_mut};
+use std::sync::Mutex;
+
+use jni_sys::JavaVM;
+
+use super::{agent, parse_command};
+use crate::hotspot::vm::Vm;
+use crate::native::Libraries;
+use crate::os::{self, LoadedLibrary};
+use crate::{engines, recording};
+
+type Writer = unsafe extern "C" fn(*const c_char, usize);
+
+#[unsafe(no_mangle)]
+pub extern "C" fn asprof_init() {
+    os::catch_panic(LoadedLibrary::pin_self);
+}
+
+/// An error is its own message.
+#[unsafe(no_mangle)]
+pub extern "C" fn asprof_error_str(error: *const c_char) -> *const c_char {
+    error
+}
+
+/// # Safety
+/// `command` is a C string, and `writer` is null or may be called during this call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn asprof_execute(command: *const c_char, writer: Option<Writer>) -> *const c_char {
+    let execute = || {
+        // SAFETY: the caller vouches for the string.
+        let arguments = unsafe { parse_command(command) }?;
+        join_any_jvm();
+        let mut out = BufWriter::new(Callback(writer));
+        recording::execute(&arguments, Some(&mut out)).map_err(|error| error.to_string())
+    };
+    match os::catch_panic(|| execute().map_err(|message| lasting(&message))) {
+        Some(Ok(())) => null(),
+        Some(Err(message)) => message,
+        None => c"Internal error".as_ptr(),
+    }
+}
+
+/// Callers never free an error, so each distinct message is kept for good.
+fn lasting(message: &str) -> *const c_char {
+    const MOST: usize = 1024;
+    static MESSAGES: Mutex<Vec<CString>> = Mutex::new(Vec::new());
+    let (mut messages, message) = (os::lock(&MESSAGES), CString::new(message).unwrap_or_default());
+    if messages.len() < MOST && !messages.contains(&message) {
+        messages.push(message.clone());
+    }
+    messages
+        .iter()
+        .find(|known| **known == message)
+        .map_or(c"The command failed".as_ptr(), |known| known.as_ptr())
+}
+
+/// A native program may have created a JVM since the last command.
+fn join_any_jvm() {
+    type GetCreatedJavaVms = unsafe extern "system" fn(*mut *mut JavaVM, c_int, *mut c_int) -> c_int;
+    if Vm::get().is_some() {
+        return;
+    }
+    engines::libraries::refresh();
+    let loaded = Libraries::lock().loaded();
+    let libjvm = loaded.iter().find(|library| library.path.file_stem().is_some_and(|stem| stem == "libjvm"));
+    let Some(function) = libjvm.and_then(|library| {
+        LoadedLibrary::containing(library.code.text.start)?.symbol(c"JNI_GetCreatedJavaVMs")
+    }) else {
+        return;
+    };
+    let (mut java_vm, mut count) = (null_mut(), 0);
+    // SAFETY: libjvm's function of this name has this type. A JVM that it reports has been created.
+    unsafe {
+        if std::mem::transmute::<*mut c_void, GetCreatedJavaVms>(function.as_ptr())(
+            &mut java_vm,
+            1,
+            &mut count,
+        ) == 0
+            && count == 1
+        {
+            crate::hotspot::vm::as_jvm_thread(java_vm, |_| agent::join(java_vm));
+        }
+    }
+}
+
+struct Callback(Option<Writer>);
+
+impl Write for Callback {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // SAFETY: the caller of `asprof_execute` gave us this function for just this.
+        self.0.inspect(|writer| unsafe { writer(bytes.as_ptr().cast(), bytes.len()) });
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! What the library exports. Each export catches panics, and turns a command into a call of `recording`.
+
+mod agent;
+mod c_api;
+mod preload;
+
+use std::ffi::{CStr, c_char};
+
+use pyrite_options::Arguments;
+
+use crate::log::log;
+use crate::recording;
+
+/// Parses a command, and on failure logs why.
+///
+/// # Safety
+/// `command` is null or a C string.
+unsafe fn parse_command(command: *const c_char) -> Result<Arguments, String> {
+    // SAFETY: the caller vouches for the string.
+    let text = if command.is_null() { c"" } else { unsafe { CStr::from_ptr(command) } };
+    pyrite_options::parse(&text.to_string_lossy()).map_err(|error| {
+        recording::configure_log(&error.log);
+        log!(Error, "{}", error.message);
+        error.message
+    })
+}
+
+/// Runs a command whose caller cannot be told why it failed, except through the log.
+fn execute_logging(arguments: &Arguments) -> bool {
+    recording::execute(arguments, None).inspect_err(|error| log!(Error, "{error}")).is_ok()
+}

@@ -1,0 +1,185 @@
+//! Virtual threads: the entry on the carrier's stack, and the frames that are frozen in the heap.
+
+use std::ops::Range;
+
+use super::flags;
+use super::jni::{Jni, Object};
+use super::method::MethodLayout;
+use super::stubs::Stubs;
+use super::tables::{Field, Tables};
+use crate::os::cpu::Cpu;
+use crate::os::memory::{Address, Memory};
+
+#[derive(Clone, Debug, Default)]
+pub struct ContinuationLayout {
+    /// The oldest thawed frame returns here while older ones are still frozen.
+    pub return_barrier: Address,
+    /// The stubs that move frames back to the stack, which is in flux while they run.
+    pub thaw_stubs: Vec<Range<Address>>,
+    /// In a `JavaThread`: its newest `ContinuationEntry`.
+    pub entry_offset: u64,
+    /// Where the JVM keeps the compiled code of `Continuation.enterSpecial` and `doYield`.
+    pub enter_code: Address,
+    pub yield_code: Address,
+    /// Absent when the collector may move a chunk while its thread runs.
+    pub chunks: Option<ChunkLayout>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ChunkLayout {
+    /// The base and shift of 32-bit references.
+    pub compressed: Option<(Address, u32)>,
+    pub collections: Field,
+    pub is_collecting: Field,
+    pub tail: u64,
+    pub parent: u64,
+    pub size: u64,
+    pub sp: u64,
+    pub end: ChunkEnd,
+    pub frames: u64,
+}
+
+/// The offset of the field that tells where a chunk's frames end.
+#[derive(Clone, Copy, Debug)]
+pub enum ChunkEnd {
+    Bottom(u64),
+    /// Up to JDK 22: the words of stack arguments that follow the last frame.
+    Arguments(u64),
+}
+
+impl Default for ChunkEnd {
+    fn default() -> Self {
+        Self::Bottom(0)
+    }
+}
+
+impl ContinuationLayout {
+    pub fn entry(&self, memory: impl Memory, thread: Address) -> Option<Address> {
+        memory.pointer(thread + self.entry_offset)?.non_null()
+    }
+
+    pub fn outer_entry(memory: impl Memory, entry: Address) -> Option<Address> {
+        memory.pointer(entry)?.non_null()
+    }
+
+    /// `continuation` and `chunk` are the classes of those names, which need not be initialised.
+    pub fn discover(
+        (tables, memory): (&Tables, impl Memory),
+        methods: &MethodLayout,
+        stubs: &Stubs,
+        jni: Jni,
+        [continuation, chunk]: [Object; 2],
+    ) -> Option<Self> {
+        let thaw_stubs = stubs.matching(|name| name.to_lowercase().starts_with("cont"));
+        let barrier =
+            stubs.matching(|name| ["Cont thaw return barrier", "cont_returnBarrier"].contains(&name));
+        let return_barrier = barrier.first()?.start;
+
+        let fields = jni.field_offsets()?;
+        let klass_offset = tables.value(memory, "java_lang_Class::_klass_offset").ok()?;
+        let klass = |class: Object| fields.read_long(class, klass_offset).map(Address);
+        let code_of = |name: &str| {
+            let array = Address(tables.member(memory, klass(continuation)?, "InstanceKlass::_methods").ok()?);
+            let first = array + tables.field("Array<Method*>::_data").ok()?.offset;
+            let mut all = (0..memory.signed(array, 4)?.min(1024))
+                .filter_map(|index| memory.pointer(first.words(index)));
+            let found = all.find(|&at| {
+                methods.method(memory, at).is_some_and(|method| method.name.equals(memory, name))
+            })?;
+            Some(found + tables.field("Method::_code").ok()?.offset)
+        };
+
+        let chunks = || {
+            let is_on = |name: &str| flags::is_on(tables, memory, name);
+            if is_on("UseZGC") || is_on("UseShenandoahGC") {
+                return None;
+            }
+            let heap = Field { offset: tables.value(memory, "Universe::_collectedHeap").ok()?, width: 8 };
+            let narrow = |part: &str| {
+                tables
+                    .value(memory, &format!("CompressedOops::{part} or CompressedOops::_narrow_oop.{part}"))
+                    .ok()
+            };
+            let compressed = (Address(narrow("_base")?), narrow("_shift")? as u32 & 31);
+            Some(ChunkLayout {
+                compressed: is_on("UseCompressedOops").then_some(compressed),
+                collections: tables.field("CollectedHeap::_total_collections").ok()?.within(heap),
+                is_collecting: tables
+                    .field("CollectedHeap::_is_stw_gc_active or CollectedHeap::_is_gc_active")
+                    .ok()?
+                    .within(heap),
+                tail: fields.of(continuation, c"tail")?,
+                parent: fields.of(chunk, c"parent")?,
+                size: fields.of(chunk, c"size")?,
+                sp: fields.of(chunk, c"sp")?,
+                end: fields
+                    .of(chunk, c"bottom")
+                    .map(ChunkEnd::Bottom)
+                    .or_else(|| fields.of(chunk, c"argsize").map(ChunkEnd::Arguments))?,
+                // The low bits of an instance's size are flags.
+                frames: tables.member(memory, klass(chunk)?, "Klass::_layout_helper").ok()? & !7,
+            })
+        };
+
+        Some(Self {
+            return_barrier,
+            thaw_stubs,
+            entry_offset: match tables.field("JavaThread::_cont_entry") {
+                Ok(field) => field.offset,
+                Err(_) => entry_offset_in(memory, return_barrier)?,
+            },
+            enter_code: code_of("enterSpecial")?,
+            yield_code: code_of("doYield")?,
+            chunks: chunks(),
+        })
+    }
+}
+
+/// Most releases do not describe the field, but the barrier starts by loading it from the thread.
+fn entry_offset_in(memory: impl Memory, barrier: Address) -> Option<u64> {
+    let code = memory.unsigned(barrier, 8)?;
+    match Cpu::HOST {
+        // mov rsp, [r15 + offset]
+        Cpu::X86_64 if code & 0xff_ffff == 0xa7_8b49 => Some(code >> 24 & 0xffff_ffff),
+        // ldr x8, [x28, #offset]
+        Cpu::Aarch64 if code & 0xffc0_03ff == 0xf940_0388 => Some((code >> 10 & 0xfff) * 8),
+        _ => None,
+    }
+}
+
+impl ChunkLayout {
+    /// Chunks stayed where they were between two calls that give the same number.
+    pub fn quiet_period(&self, memory: impl Memory) -> Option<u64> {
+        let collections = self.collections.unsigned(memory, Address::NULL)?;
+        (self.is_collecting.unsigned(memory, Address::NULL)? == 0).then_some(collections)
+    }
+
+    /// The chunk with the newest frozen frames; null if there is none.
+    pub fn newest(&self, memory: impl Memory, entry: Address) -> Option<Address> {
+        self.reference(memory, memory.pointer(entry.words(1))? + self.tail)
+    }
+
+    /// The chunk with the next older frames; null after the last.
+    pub fn older(&self, memory: impl Memory, chunk: Address) -> Option<Address> {
+        self.reference(memory, chunk + self.parent)
+    }
+
+    /// From the newest frame's sp to the end of the oldest. Empty once all have been thawed.
+    pub fn frames(&self, memory: impl Memory, chunk: Address) -> Option<Range<Address>> {
+        let words = |offset: u64| memory.signed(chunk + offset, 4);
+        let end = match self.end {
+            ChunkEnd::Bottom(offset) => words(offset)?,
+            ChunkEnd::Arguments(offset) => words(self.size)? - words(offset)?,
+        };
+        let start = chunk + self.frames;
+        Some(start.words(words(self.sp)?)..start.words(end))
+    }
+
+    fn reference(&self, memory: impl Memory, slot: Address) -> Option<Address> {
+        let Some((base, shift)) = self.compressed else { return memory.pointer(slot) };
+        Some(match memory.unsigned(slot, 4)? {
+            0 => Address::NULL,
+            narrow => base + (narrow << shift),
+        })
+    }
+}

@@ -1,0 +1,255 @@
+//! The JVMTI functions and events that we use, by their numbers in the specification.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+
+use jni_sys::JavaVM;
+
+use super::jni::{Jni, Object};
+use crate::os::memory::Address;
+
+/// One JVMTI environment, and a callback's `jvmtiEnv*` as it stands. Each part of the library makes
+/// its own, since callbacks and capabilities belong to the environment.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Jvmti(*const *const usize);
+
+// SAFETY: an environment is valid on every thread, and we never dispose of one.
+unsafe impl Send for Jvmti {}
+// SAFETY: as above.
+unsafe impl Sync for Jvmti {}
+
+/// A `jvmtiError`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct JvmtiError(pub u32);
+
+impl std::fmt::Display for JvmtiError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "JVMTI error {}", self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    VmInit = 50,
+    VmDeath = 51,
+    ThreadStart = 52,
+    ThreadEnd = 53,
+    ClassLoad = 55,
+    ClassPrepare = 56,
+    NativeMethodBind = 67,
+    DynamicCodeGenerated = 70,
+}
+
+/// An event's callback, whose variant fixes its signature.
+#[derive(Clone, Copy)]
+pub enum Callback {
+    VmInit(extern "system" fn(Jvmti, Jni, Object)),
+    VmDeath(extern "system" fn(Jvmti, Jni)),
+    ThreadStart(extern "system" fn(Jvmti, Jni, Object)),
+    ThreadEnd(extern "system" fn(Jvmti, Jni, Object)),
+    ClassLoad(extern "system" fn(Jvmti, Jni, Object, Object)),
+    ClassPrepare(extern "system" fn(Jvmti, Jni, Object, Object)),
+    NativeMethodBind(
+        extern "system" fn(Jvmti, *mut c_void, Object, MethodId, *const c_void, *mut *const c_void),
+    ),
+    DynamicCodeGenerated(extern "system" fn(Jvmti, *const c_char, *const c_void, i32)),
+}
+
+impl Callback {
+    fn slot(self) -> (Event, usize) {
+        match self {
+            Self::VmInit(function) => (Event::VmInit, function as usize),
+            Self::VmDeath(function) => (Event::VmDeath, function as usize),
+            Self::ThreadStart(function) => (Event::ThreadStart, function as usize),
+            Self::ThreadEnd(function) => (Event::ThreadEnd, function as usize),
+            Self::ClassLoad(function) => (Event::ClassLoad, function as usize),
+            Self::ClassPrepare(function) => (Event::ClassPrepare, function as usize),
+            Self::NativeMethodBind(function) => (Event::NativeMethodBind, function as usize),
+            Self::DynamicCodeGenerated(function) => (Event::DynamicCodeGenerated, function as usize),
+        }
+    }
+}
+
+/// A bit of `jvmtiCapabilities`.
+#[derive(Clone, Copy, Debug)]
+pub enum Capability {
+    LineNumbers = 12,
+    NativeMethodBindEvents = 30,
+}
+
+/// A `jmethodID`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct MethodId(pub usize);
+
+/// A method as JVMTI describes it, in modified UTF-8.
+pub struct MethodDescription {
+    pub class_signature: Vec<u8>,
+    pub name: Vec<u8>,
+    pub signature: Vec<u8>,
+    pub modifiers: u16,
+    /// Bytecode index and line.
+    pub lines: Vec<(i64, i32)>,
+}
+
+/// Calls the function with this number. Each argument is written with its C type.
+macro_rules! call {
+    ($jvmti:expr, $number:literal $(, $argument:expr => $kind:ty)*) => {
+        // SAFETY: the number and the types are those of the JVMTI specification, and every pointer
+        // argument refers to a local of the caller.
+        match unsafe {
+            let function = *(*$jvmti.0).add($number - 1);
+            std::mem::transmute::<usize, unsafe extern "system" fn(Jvmti $(, $kind)*) -> u32>(function)($jvmti $(, $argument)*)
+        } {
+            0 => Ok(()),
+            error => Err(JvmtiError(error)),
+        }
+    };
+}
+
+impl Jvmti {
+    /// A new environment with these callbacks, none of them enabled yet.
+    ///
+    /// # Safety
+    /// `vm` is a running JVM, and the caller is one of its threads or is loading an agent.
+    pub unsafe fn new(vm: *mut JavaVM, callbacks: &[Callback]) -> Result<Self, JvmtiError> {
+        const VERSION_1_2: i32 = 0x3001_0200;
+        let mut env = null_mut();
+        // SAFETY: the caller vouches for `vm`.
+        match unsafe { ((**vm).v1_2.GetEnv)(vm, &mut env, VERSION_1_2) } {
+            0 => {}
+            error => return Err(JvmtiError(error.unsigned_abs())),
+        }
+        let jvmti = Self(env.cast());
+        let mut table = [0_usize; 40];
+        for (event, function) in callbacks.iter().map(|callback| callback.slot()) {
+            table[event as usize - Event::VmInit as usize] = function;
+        }
+        call!(jvmti, 122, table.as_ptr() => *const usize, size_of_val(&table) as i32 => i32).map(|()| jvmti)
+    }
+
+    pub fn set_enabled(self, events: &[Event], enabled: bool) -> Result<(), JvmtiError> {
+        type SetEventNotificationMode = unsafe extern "C" fn(Jvmti, u32, u32, Object, ...) -> u32;
+        // SAFETY: function 2 has this type, and a null thread means all threads.
+        let set = |event: Event| unsafe {
+            std::mem::transmute::<usize, SetEventNotificationMode>(*(*self.0).add(1))(
+                self,
+                enabled.into(),
+                event as u32,
+                Object::NULL,
+            )
+        };
+        events
+            .iter()
+            .map(|&event| set(event))
+            .find(|&error| error != 0)
+            .map_or(Ok(()), |error| Err(JvmtiError(error)))
+    }
+
+    /// Has the JVM send the events for code that it generated before they were enabled.
+    pub fn replay(self, event: Event) -> Result<(), JvmtiError> {
+        call!(self, 123, event as u32 => u32)
+    }
+
+    pub fn acquire(self, capability: Capability) -> Result<(), JvmtiError> {
+        call!(self, 142, &(1 << capability as u32) => *const u128)
+    }
+
+    pub fn property(self, name: &CStr) -> Option<String> {
+        let mut value = null_mut();
+        call!(self, 131, name.as_ptr() => *const c_char, &mut value => *mut *mut c_char).ok()?;
+        String::from_utf8(self.take_text(value)).ok()
+    }
+
+    pub fn property_names(self) -> Vec<String> {
+        let names =
+            self.list(|count, items| call!(self, 130, count => *mut i32, items => *mut *mut *mut c_char));
+        names.into_iter().filter_map(|name| String::from_utf8(self.take_text(name)).ok()).collect()
+    }
+
+    /// Each is a new local reference.
+    pub fn threads(self) -> Vec<Object> {
+        self.list(|count, items| call!(self, 4, count => *mut i32, items => *mut *mut Object))
+    }
+
+    /// Each is a new local reference.
+    pub fn loaded_classes(self) -> Vec<Object> {
+        self.list(|count, items| call!(self, 78, count => *mut i32, items => *mut *mut Object))
+    }
+
+    pub fn current_thread(self) -> Option<Object> {
+        let mut thread = Object::NULL;
+        call!(self, 18, &mut thread => *mut Object).ok().and(thread.non_null())
+    }
+
+    pub fn thread_name(self, jni: Jni, thread: Object) -> Option<Vec<u8>> {
+        #[repr(C)]
+        struct ThreadInfo(*mut c_char, i32, u8, Object, Object);
+        let mut info = ThreadInfo(null_mut(), 0, 0, Object::NULL, Object::NULL);
+        call!(self, 9, thread => Object, &mut info => *mut ThreadInfo).ok()?;
+        [info.3, info.4].into_iter().for_each(|reference| jni.delete_local(reference));
+        Some(self.take_text(info.0))
+    }
+
+    /// Also makes the JVM create their ids, which AsyncGetCallTrace cannot do.
+    pub fn methods(self, class: Object) -> Vec<MethodId> {
+        self.list(
+            |count, items| call!(self, 52, class => Object, count => *mut i32, items => *mut *mut MethodId),
+        )
+    }
+
+    /// As in `Ljava/lang/String;` or `[B`.
+    pub fn class_signature(self, class: Object) -> Option<Vec<u8>> {
+        let mut signature = null_mut();
+        call!(self, 48, class => Object, &mut signature => *mut *mut c_char, 0 => usize).ok()?;
+        Some(self.take_text(signature))
+    }
+
+    pub fn describe(self, jni: Jni, method: MethodId) -> Option<MethodDescription> {
+        #[derive(Clone, Copy)]
+        #[repr(C)]
+        struct LineEntry(i64, i32);
+        // The reference comes first: it keeps the class loaded during the other calls.
+        let (mut class, mut name, mut signature, mut modifiers) = (Object::NULL, null_mut(), null_mut(), 0);
+        call!(self, 65, method => MethodId, &mut class => *mut Object).ok()?;
+        let named = call!(self, 64, method => MethodId, &mut name => *mut *mut c_char, &mut signature => *mut *mut c_char, 0 => usize);
+        let description = named.and(call!(self, 66, method => MethodId, &mut modifiers => *mut i32)).ok().map(|()| {
+            let lines = self.list(|count, items| call!(self, 70, method => MethodId, count => *mut i32, items => *mut *mut LineEntry));
+            MethodDescription {
+                class_signature: self.class_signature(class).unwrap_or_default(),
+                name: self.take_text(name),
+                signature: self.take_text(signature),
+                modifiers: modifiers as u16,
+                lines: lines.into_iter().map(|LineEntry(start, line)| (start, line)).collect(),
+            }
+        });
+        jni.delete_local(class);
+        description
+    }
+
+    fn list<T: Copy>(self, get: impl FnOnce(*mut i32, *mut *mut T) -> Result<(), JvmtiError>) -> Vec<T> {
+        let (mut count, mut items) = (0, null_mut());
+        if get(&mut count, &mut items).is_err() || items.is_null() {
+            return Vec::new();
+        }
+        // SAFETY: JVMTI allocated `count` items, which are copied before they are freed.
+        let copy = unsafe { std::slice::from_raw_parts(items, count.max(0) as usize) }.to_vec();
+        self.free(Address::of(items));
+        copy
+    }
+
+    fn take_text(self, text: *mut c_char) -> Vec<u8> {
+        if text.is_null() {
+            return Vec::new();
+        }
+        // SAFETY: JVMTI allocated a C string, which is copied before it is freed.
+        let copy = unsafe { CStr::from_ptr(text) }.to_bytes().to_vec();
+        self.free(Address::of(text));
+        copy
+    }
+
+    fn free(self, allocation: Address) {
+        let _ = call!(self, 47, allocation.as_ptr() => *mut c_void);
+    }
+}

@@ -1,0 +1,32 @@
+//! The JVM's tables and JVMTI, typed.
+//!
+//! The views (`code`, `method`, `thread`, `continuation`) are safe code over a [`Memory`], and are
+//! fit for a signal handler. The rest calls into the JVM and is not.
+//!
+//! [`Memory`]: crate::os::memory::Memory
+
+pub mod call_trace;
+pub mod code;
+pub mod continuation;
+pub mod flags;
+pub mod jni;
+pub mod jvmti;
+pub mod method;
+pub mod stubs;
+pub mod tables;
+pub mod thread;
+pub mod vm;
+
+use code::CodeLayout;
+use continuation::ContinuationLayout;
+use method::MethodLayout;
+use thread::ThreadLayout;
+
+/// All that our own walker needs to know about one JVM.
+pub struct Layout {
+    pub code: CodeLayout,
+    pub method: MethodLayout,
+    pub thread: ThreadLayout,
+    /// Absent before JDK 21.
+    pub continuation: Option<ContinuationLayout>,
+}

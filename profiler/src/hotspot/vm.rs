@@ -1,0 +1,218 @@
+//! The JVM that we live in: what is learnt about it once, when it has started.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use jni_sys::{JNI_VERSION_1_6, JavaVM, JavaVMAttachArgs};
+
+use super::call_trace::CallTracer;
+use super::code::CodeLayout;
+use super::continuation::ContinuationLayout;
+use super::jni::{FieldId, Jni, Object};
+use super::jvmti::{Callback, Event, Jvmti, JvmtiError, MethodId};
+use super::method::MethodLayout;
+use super::stubs::{self, Stubs};
+use super::tables::{Missing, Tables};
+use super::thread::{self, ThreadLayout};
+use super::{Layout, flags};
+use crate::os::cpu::Cpu;
+use crate::os::guarded::Guarded;
+use crate::os::memory::{Address, Memory};
+use crate::os::{LoadedLibrary, Tid};
+
+pub struct Vm {
+    java_vm: Address,
+    libjvm: Option<LoadedLibrary>,
+    pub jvmti: Jvmti,
+    pub memory: Guarded,
+    pub tables: Tables,
+    /// 8, 11, 17 and so on.
+    pub feature_release: u32,
+    thread_fields: Option<[FieldId; 2]>,
+    layout: OnceLock<Result<Layout, String>>,
+    call_tracer: OnceLock<Option<CallTracer>>,
+}
+
+/// A `java.lang.Thread` that is running.
+pub struct JavaThread {
+    /// The `JavaThread*`.
+    pub address: Address,
+    pub java_id: u64,
+}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+impl Vm {
+    /// `None` in a program without a JVM, and until the JVM has started.
+    pub fn get() -> Option<&'static Self> {
+        VM.get()
+    }
+
+    /// Does its work only the first time.
+    ///
+    /// # Safety
+    /// `java_vm` has finished starting, and the caller is one of its threads.
+    pub unsafe fn initialise(java_vm: *mut JavaVM) -> Result<&'static Self, JvmtiError> {
+        if let Some(vm) = VM.get() {
+            return Ok(vm);
+        }
+        // SAFETY: the caller vouches for the JVM and for this thread.
+        let (jvmti, get_env) = unsafe {
+            (
+                Jvmti::new(java_vm, &[Callback::DynamicCodeGenerated(stubs::on_code_generated)])?,
+                (**java_vm).v1_2.GetEnv,
+            )
+        };
+        let memory = Guarded::install();
+        let libjvm = LoadedLibrary::containing(Address::of(get_env as *const ()));
+        let version = jvmti.property(c"java.vm.specification.version").unwrap_or_default();
+        let mut vm = Self {
+            java_vm: Address::of(java_vm),
+            tables: Tables::read(memory, |name| libjvm.as_ref()?.symbol(name)),
+            libjvm,
+            jvmti,
+            memory,
+            feature_release: version.trim_start_matches("1.").parse().unwrap_or(0),
+            thread_fields: None,
+            layout: OnceLock::new(),
+            call_tracer: OnceLock::new(),
+        };
+        vm.thread_fields = vm.jni().and_then(|jni| {
+            let class = jni.class(c"java/lang/Thread")?;
+            Some([jni.field(class, c"eetop", c"J")?, jni.field(class, c"tid", c"J")?])
+        });
+        // Now rather than at `start`, so that code compiled in between is precise too.
+        flags::enable_debug_non_safepoints(&vm.tables, memory);
+        Ok(VM.get_or_init(|| vm))
+    }
+
+    pub fn raw(&self) -> *mut JavaVM {
+        self.java_vm.as_ptr()
+    }
+
+    pub fn export(&self, name: &CStr) -> Option<Address> {
+        self.libjvm.as_ref()?.symbol(name)
+    }
+
+    /// The caller must be one of the JVM's threads; on any other this fails.
+    pub fn new_jvmti(&self, callbacks: &[Callback]) -> Result<Jvmti, JvmtiError> {
+        // SAFETY: the JVM has started, and it refuses a thread that is not its own.
+        unsafe { Jvmti::new(self.raw(), callbacks) }
+    }
+
+    /// `None` on a thread that is not the JVM's.
+    pub fn jni(&self) -> Option<Jni> {
+        // SAFETY: the JVM has started.
+        unsafe { current_jni(self.raw()) }
+    }
+
+    /// Runs `work` as one of the JVM's threads, joining the JVM for that long if need be.
+    pub fn with_jni<T>(&self, work: impl FnOnce(Jni) -> T) -> Option<T> {
+        // SAFETY: the JVM has started.
+        unsafe { as_jvm_thread(self.raw(), work) }
+    }
+
+    /// Starts learning the names of stubs.
+    pub fn track_stubs(&self) {
+        // Without the events, a stub is merely shown under the name of its bundle.
+        if self.jvmti.set_enabled(&[Event::DynamicCodeGenerated], true).is_ok() {
+            let _ = self.jvmti.replay(Event::DynamicCodeGenerated);
+        }
+    }
+
+    /// Turns off the events that walking needs, so that an idle profiler costs nothing.
+    pub fn stop_tracking(&self) {
+        let _ = self.jvmti.set_enabled(&[Event::DynamicCodeGenerated], false);
+        self.call_tracer.get().into_iter().flatten().for_each(CallTracer::disable);
+    }
+
+    /// What our own walker needs, or why it cannot walk this JVM. Stubs must be tracked by now.
+    pub fn layout(&self, jni: Jni) -> Result<&Layout, &str> {
+        let discover = || {
+            let method = MethodLayout::new(&self.tables, self.feature_release)?;
+            let continuation = self.continuation_classes(jni).and_then(|classes| {
+                ContinuationLayout::discover(
+                    (&self.tables, self.memory),
+                    &method,
+                    &Stubs::snapshot(),
+                    jni,
+                    classes,
+                )
+            });
+            let (code, thread) =
+                (CodeLayout::new(&self.tables, self.memory)?, ThreadLayout::new(&self.tables)?);
+            Ok(Layout { code, method, thread, continuation })
+        };
+        let layout = self.layout.get_or_init(|| match Cpu::HOST {
+            Cpu::X86_64 | Cpu::Aarch64 => jni.scope(discover).map_err(|missing: Missing| missing.to_string()),
+            Cpu::X86 | Cpu::Arm => Err("Pyrite has no walker of its own for 32-bit JVMs".to_owned()),
+        });
+        layout.as_ref().map_err(String::as_str)
+    }
+
+    fn continuation_classes(&self, jni: Jni) -> Option<[Object; 2]> {
+        type FindClass = unsafe extern "system" fn(Jni, *const c_char) -> Object;
+        self.tables.field("JavaThread::_vthread").ok()?;
+        let address = self.export(c"JVM_FindClassFromBootLoader")?;
+        // SAFETY: libjvm's function of this name has this type. Unlike `FindClass`, it runs no initialiser.
+        let find = |name: &CStr| unsafe {
+            std::mem::transmute::<*mut c_void, FindClass>(address.as_ptr())(jni, name.as_ptr())
+        };
+        Some([
+            find(c"jdk/internal/vm/Continuation").non_null()?,
+            find(c"jdk/internal/vm/StackChunk").non_null()?,
+        ])
+    }
+
+    pub fn call_tracer(&self) -> Option<&CallTracer> {
+        self.call_tracer.get_or_init(|| CallTracer::new(self)).as_ref()
+    }
+
+    /// How to read a method's names through its id, if ids point to a `Method*`, as they do up to JDK 25.
+    pub fn methods_behind_ids(&self, jni: Jni) -> Option<MethodLayout> {
+        let layout = MethodLayout::new(&self.tables, self.feature_release).ok()?;
+        let id = MethodId(jni.method(jni.class(c"java/lang/Object")?, c"hashCode", c"()I")? as usize);
+        let method = layout.method(self.memory, self.memory.pointer(Address(id.0 as u64))?)?;
+        method.name.equals(self.memory, "hashCode").then_some(layout)
+    }
+
+    pub fn java_thread(&self, jni: Jni, thread: Object) -> Option<JavaThread> {
+        let [address, java_id] = self.thread_fields?.map(|field| jni.long_field(thread, field));
+        Some(JavaThread { address: Address(address as usize as u64).non_null()?, java_id: java_id as u64 })
+    }
+
+    pub fn tid_of(&self, thread: &JavaThread) -> Option<Tid> {
+        thread::tid(&self.tables, self.memory, thread.address)
+    }
+}
+
+/// # Safety
+/// `vm` has started.
+unsafe fn current_jni(vm: *mut JavaVM) -> Option<Jni> {
+    let mut env = null_mut();
+    // SAFETY: `GetEnv` may be called on any thread, and on success gives that thread's interface.
+    unsafe { (((**vm).v1_2.GetEnv)(vm, &mut env, JNI_VERSION_1_6) == 0).then(|| Jni::from_raw(env)) }
+}
+
+/// [`Vm::with_jni`] for a JVM that we have not joined yet.
+///
+/// # Safety
+/// `vm` has started.
+pub unsafe fn as_jvm_thread<T>(vm: *mut JavaVM, work: impl FnOnce(Jni) -> T) -> Option<T> {
+    let mut env = null_mut();
+    let mut arguments =
+        JavaVMAttachArgs { version: JNI_VERSION_1_6, name: c"Pyrite".as_ptr().cast_mut(), group: null_mut() };
+    // SAFETY: the thread is attached while `work` has the interface, and is left as it was found.
+    unsafe {
+        if let Some(jni) = current_jni(vm) {
+            return Some(jni.scope(|| work(jni)));
+        }
+        if ((**vm).v1_4.AttachCurrentThreadAsDaemon)(vm, &mut env, (&raw mut arguments).cast()) != 0 {
+            return None;
+        }
+        let result = crate::os::catch_panic(|| work(Jni::from_raw(env)));
+        ((**vm).v1_2.DetachCurrentThread)(vm);
+        result
+    }
+}

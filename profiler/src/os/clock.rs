@@ -1,0 +1,40 @@
+//! Clocks that a signal handler may read.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub fn monotonic_nanos() -> u64 {
+    read(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+pub fn epoch_nanos() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as u64)
+}
+
+pub fn process_cpu_nanos() -> u64 {
+    read(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
+}
+
+pub(super) fn read(clock: libc::clockid_t) -> Option<u64> {
+    // SAFETY: `timespec` is plain data, which the call fills in.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        (libc::clock_gettime(clock, &mut time) == 0).then_some(time)?
+    };
+    Some((time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64))
+}
+
+/// The present moment on the local calendar. Not for signal handlers.
+pub fn local_time() -> libc::tm {
+    // SAFETY: `tm` is plain data, and `localtime_r` writes only to it.
+    unsafe {
+        let mut local: libc::tm = std::mem::zeroed();
+        libc::localtime_r(&libc::time(std::ptr::null_mut()), &mut local);
+        local
+    }
+}
+
+/// A number in `1..=limit` that is evenly spread over calls, though not fit for secrets.
+pub fn jitter(limit: u64) -> u64 {
+    let mixed = u128::from(monotonic_nanos()) * 0x9e37_79b9_7f4a_7c15;
+    ((u128::from(mixed as u64) * u128::from(limit)) >> 64) as u64 + 1
+}

@@ -1,0 +1,147 @@
+//! The one way to read memory that may be invalid.
+//!
+//! The read is the first instruction of `load`. When it faults, our handler resumes at
+//! `load_failed`, which returns to the same caller. Every other fault goes to the JVM untouched.
+
+use std::arch::naked_asm;
+use std::ffi::{c_int, c_void};
+use std::sync::{Once, OnceLock};
+
+use super::context::SignalContext;
+use super::memory::{Address, Memory};
+
+/// The memory of this process. Holding one proves that the fault handler is installed.
+#[derive(Clone, Copy, Debug)]
+pub struct Guarded(());
+
+impl Guarded {
+    /// Call this only once the JVM has installed its own handlers, or it would replace ours.
+    pub fn install() -> Self {
+        static INSTALL: Once = Once::new();
+        INSTALL.call_once(|| {
+            super::LoadedLibrary::pin_self();
+            FAULTS.iter().for_each(|(signal, previous)| interpose(*signal, previous));
+        });
+        Self(())
+    }
+
+    /// Whether a fault would reach our handler. With the signal blocked it would end the process.
+    pub fn is_usable_in(context: &SignalContext) -> bool {
+        !FAULTS.iter().any(|(signal, _)| context.blocks(*signal))
+    }
+
+    #[inline]
+    fn word(address: usize) -> Option<usize> {
+        // SAFETY: `load` only reads one word, and the installed handler turns a fault into a result.
+        let pair = unsafe { load(address) };
+        (pair >> usize::BITS != 0).then_some(pair as usize)
+    }
+}
+
+impl Memory for Guarded {
+    const POINTER: u64 = size_of::<usize>() as u64;
+
+    #[inline]
+    fn aligned(self, address: Address) -> Option<u64> {
+        // Small numbers and most garbage are refused without the cost of a fault.
+        const LOWEST: u64 = 0x1_0000;
+        const HIGHEST: u64 = if usize::BITS == 64 { 1 << 48 } else { 1 << 32 };
+        if !(LOWEST..HIGHEST).contains(&address.0) {
+            return None;
+        }
+        let low = Self::word(address.0 as usize)? as u64;
+        Some(if usize::BITS == 64 { low } else { low | (Self::word(address.0 as usize + 4)? as u64) << 32 })
+    }
+}
+
+/// Two registers: the word read, then 1 for success.
+#[cfg(target_pointer_width = "64")]
+type Pair = u128;
+#[cfg(target_pointer_width = "32")]
+type Pair = u64;
+
+macro_rules! load_routines {
+    ($abi:literal, [$($load:literal),+], [$($failed:literal),+]) => {
+        #[unsafe(naked)]
+        unsafe extern $abi fn load(address: usize) -> Pair {
+            naked_asm!($($load),+)
+        }
+
+        #[unsafe(naked)]
+        unsafe extern $abi fn load_failed() -> Pair {
+            naked_asm!($($failed),+)
+        }
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+load_routines!("C", ["mov rax, [rdi]", "mov edx, 1", "ret"], ["xor edx, edx", "ret"]);
+#[cfg(target_arch = "x86")]
+load_routines!("fastcall", ["mov eax, [ecx]", "mov edx, 1", "ret"], ["xor edx, edx", "ret"]);
+#[cfg(target_arch = "aarch64")]
+load_routines!("C", ["ldr x0, [x0]", "mov x1, #1", "ret"], ["mov x1, #0", "ret"]);
+#[cfg(target_arch = "arm")]
+load_routines!("C", ["ldr r0, [r0]", "mov r1, #1", "bx lr"], ["mov r1, #0", "bx lr"]);
+
+/// SIGBUS comes from a mapped file that was truncated, and on macOS from protected pages.
+static FAULTS: [(c_int, OnceLock<libc::sigaction>); 2] =
+    [(libc::SIGSEGV, OnceLock::new()), (libc::SIGBUS, OnceLock::new())];
+
+fn interpose(signal: c_int, previous: &OnceLock<libc::sigaction>) {
+    // The mask and flags stay, so the previous handler runs exactly as it did without us.
+    let mut action = *previous.get_or_init(|| super::signal::current_action(signal));
+    action.sa_sigaction = on_fault as *const () as usize;
+    action.sa_flags = (action.sa_flags | libc::SA_SIGINFO) & !libc::SA_RESETHAND;
+    // SAFETY: the action is initialised, and its handler lives in a pinned library.
+    unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) };
+}
+
+unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, raw_context: *mut c_void) {
+    // SAFETY: the kernel passes a valid context to an SA_SIGINFO handler.
+    let mut context = unsafe { SignalContext::from_raw(raw_context) };
+    if context.registers().pc == Address::of(load as *const ()) {
+        context.resume_at(Address::of(load_failed as *const ()));
+        return;
+    }
+    let Some(previous) = FAULTS.iter().find(|fault| fault.0 == signal).and_then(|fault| fault.1.get()) else {
+        return;
+    };
+    match previous.sa_sigaction {
+        // SAFETY: both calls are async-signal-safe. The signal then takes its default course.
+        libc::SIG_DFL | libc::SIG_IGN => unsafe {
+            libc::sigaction(signal, previous, std::ptr::null_mut());
+            libc::raise(signal);
+        },
+        // SAFETY: the value is a handler's address. One that takes only the signal's number
+        // ignores the other two arguments in every C calling convention that we build for.
+        handler => unsafe {
+            std::mem::transmute::<usize, super::signal::Handler>(handler)(signal, info, raw_context)
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_up_to_the_edge_of_a_mapping_and_fails_beyond_it() {
+        const HALF: usize = 1 << 16;
+        let memory = Guarded::install();
+        // SAFETY: a new private mapping, written only in its accessible half and never unmapped.
+        let edge = unsafe {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
+            let start = libc::mmap(std::ptr::null_mut(), 2 * HALF, libc::PROT_NONE, flags, -1, 0);
+            assert_eq!(libc::mprotect(start, HALF, libc::PROT_READ | libc::PROT_WRITE), 0);
+            start.cast::<u8>().add(HALF - 10).cast::<[u8; 10]>().write(*b"0123456789");
+            Address::of(start) + HALF as u64
+        };
+
+        assert_eq!(memory.to_vec(edge - 10, 10).unwrap(), b"0123456789");
+        assert_eq!(memory.unsigned(edge - 9, 2), Some(u64::from(u16::from_le_bytes(*b"12"))));
+        assert_eq!(memory.byte(edge), None);
+        assert_eq!(memory.unsigned(edge - 1, 2), None);
+        assert_eq!(memory.pointer(Address::NULL), None);
+        assert_eq!(memory.pointer(Address(u64::MAX - 7)), None);
+    }
+}

@@ -1,0 +1,4 @@
+pub mod context;
+pub mod perf;
+pub mod threads;
+pub mod timer;

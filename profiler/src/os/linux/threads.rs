@@ -1,0 +1,83 @@
+//! The threads of this process, as the kernel sees them.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+
+use crate::os::memory::Address;
+use crate::os::{Activity, Tid, clock};
+
+/// Safe in a signal handler.
+pub fn current() -> Tid {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as Tid }
+}
+
+pub fn list() -> io::Result<Vec<Tid>> {
+    let entries = fs::read_dir("/proc/self/task")?;
+    Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
+}
+
+pub fn name(tid: Tid) -> Option<String> {
+    read_task_file(tid, "comm", |text| Some(text.trim_end_matches('\n').to_owned()))
+}
+
+/// `None` once the thread has ended.
+pub fn cpu_nanos(tid: Tid) -> Option<u64> {
+    clock::read(cpu_clock(tid))
+}
+
+/// The kernel's encoding of "the scheduler's clock of this thread".
+pub(super) fn cpu_clock(tid: Tid) -> libc::clockid_t {
+    (!tid << 3 | 6) as libc::clockid_t
+}
+
+/// Looks at a thread without waking it. `None` once it has ended.
+pub fn activity(tid: Tid) -> Option<Activity> {
+    // A process that is not dumpable may not read its own `syscall` files.
+    read_task_file(tid, "syscall", parse_syscall).or_else(|| read_task_file(tid, "stat", parse_stat))
+}
+
+/// Wakes the thread if it is blocked. False once it has ended.
+pub fn send_signal(tid: Tid, signal: std::ffi::c_int) -> bool {
+    // SAFETY: the kernel checks that the thread is one of this process.
+    unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), tid, signal) == 0 }
+}
+
+/// The line is `running`, or ends with the stack pointer and the pc.
+fn parse_syscall(text: &str) -> Option<Activity> {
+    if text.starts_with("running") {
+        return Some(Activity::Running);
+    }
+    let mut numbers =
+        text.split_whitespace().rev().map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+    let (pc, sp) = (Address(numbers.next()??), Address(numbers.next()??));
+    Some(Activity::Blocked { pc, sp, fp: Address::NULL })
+}
+
+/// The state follows the name, which may itself hold spaces and brackets.
+fn parse_stat(text: &str) -> Option<Activity> {
+    Some(match text.rsplit_once(") ")?.1.starts_with('R') {
+        true => Activity::Running,
+        false => Activity::Blocked { pc: Address::NULL, sp: Address::NULL, fp: Address::NULL },
+    })
+}
+
+fn read_task_file<T>(tid: Tid, name: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+    let mut buffer = [0; 256];
+    let length = File::open(format!("/proc/self/task/{tid}/{name}")).ok()?.read(&mut buffer).ok()?;
+    parse(&String::from_utf8_lossy(&buffer[..length]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_running_from_blocked() {
+        let blocked = Activity::Blocked { pc: Address(0x7f10), sp: Address(0x7ffc), fp: Address::NULL };
+        assert_eq!(parse_syscall("202 0x1 0x189 0x0 0x0 0x0 0xffffffff 0x7ffc 0x7f10\n"), Some(blocked));
+        assert_eq!(parse_syscall("-1 0x7ffc 0x7f10\n"), Some(blocked));
+        assert_eq!(parse_syscall("running\n"), Some(Activity::Running));
+        assert_eq!(parse_stat("7 (odd) S name) R 1 7"), Some(Activity::Running));
+    }
+}

@@ -1,0 +1,117 @@
+//! All that differs by operating system or CPU.
+
+pub mod clock;
+pub mod cpu;
+pub mod file;
+pub mod guarded;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+pub mod memory;
+pub mod signal;
+pub mod try_lock;
+
+use std::ffi::CStr;
+use std::io;
+use std::thread::JoinHandle;
+
+#[cfg(target_os = "linux")]
+pub use linux::{context, perf, threads, timer};
+#[cfg(target_os = "macos")]
+pub use macos::{context, threads};
+
+use memory::Address;
+
+/// A thread as the kernel names it: a tid on Linux, a Mach port on macOS. Never 0.
+pub type Tid = u32;
+
+/// What another thread is doing at this moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// On a CPU, or waiting for one.
+    Running,
+    /// Blocked in the kernel. The registers are zero where the system does not tell them.
+    Blocked { pc: Address, sp: Address, fp: Address },
+}
+
+/// Runs `work` at an export or a thread root, where a panic must not reach foreign code.
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).ok()
+}
+
+/// Starts one of the library's own threads. The kernel keeps 15 bytes of the name.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    // The demangler recurses, so the size is stated rather than left to RUST_MIN_STACK.
+    std::thread::Builder::new().name(name.to_owned()).stack_size(2 << 20).spawn(move || {
+        catch_panic(work);
+    })
+}
+
+/// Locks a mutex whether or not a panic poisoned it: one failed command must not fail the rest.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// As `uname -srvm` prints it.
+pub fn description() -> String {
+    // SAFETY: `utsname` is plain data, which the call fills with C strings; on failure they stay empty.
+    unsafe {
+        let mut system: libc::utsname = std::mem::zeroed();
+        libc::uname(&mut system);
+        let parts = [&system.sysname, &system.release, &system.version, &system.machine];
+        parts.map(|part| CStr::from_ptr(part.as_ptr()).to_string_lossy()).join(" ")
+    }
+}
+
+/// A library that is already loaded, kept from unloading while this value lives.
+pub struct LoadedLibrary(std::ptr::NonNull<libc::c_void>);
+
+// SAFETY: a dlopen handle is a process-wide token, valid on any thread.
+unsafe impl Send for LoadedLibrary {}
+// SAFETY: dlsym is thread-safe.
+unsafe impl Sync for LoadedLibrary {}
+
+impl LoadedLibrary {
+    /// Waits for a load in progress, so the result is fully relocated.
+    pub fn containing(address: Address) -> Option<Self> {
+        Self::open(address, 0)
+    }
+
+    /// Keeps this library mapped for good: the JVM unloads an agent whose first command fails,
+    /// and our handlers and hooks would dangle.
+    pub fn pin_self() {
+        std::mem::forget(Self::open(Address::of(Self::pin_self as *const ()), libc::RTLD_NODELETE));
+    }
+
+    fn open(address: Address, flags: libc::c_int) -> Option<Self> {
+        // SAFETY: `Dl_info` is plain data, and dladdr accepts any address.
+        let name = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address.as_ptr(), &mut info) != 0).then_some(info.dli_fname)?
+        };
+        // SAFETY: RTLD_NOLOAD runs no new code, and dlopen only reads the name.
+        let handle = unsafe { libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD | flags) };
+        std::ptr::NonNull::new(handle).map(Self)
+    }
+
+    /// `None` names the main program.
+    #[cfg(target_os = "linux")]
+    pub fn named(path: Option<&CStr>) -> Option<Self> {
+        let path = path.map_or(std::ptr::null(), CStr::as_ptr);
+        // SAFETY: RTLD_NOLOAD runs no new code, and the name is null or a C string.
+        std::ptr::NonNull::new(unsafe { libc::dlopen(path, libc::RTLD_LAZY | libc::RTLD_NOLOAD) }).map(Self)
+    }
+
+    pub fn symbol(&self, name: &CStr) -> Option<Address> {
+        // SAFETY: the handle is open and the name is a C string.
+        Address::of(unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) }).non_null()
+    }
+}
+
+impl Drop for LoadedLibrary {
+    fn drop(&mut self) {
+        // SAFETY: the handle came from dlopen and is closed once.
+        unsafe { libc::dlclose(self.0.as_ptr()) };
+    }
+}

@@ -1,0 +1,107 @@
+//! The JFR file of a running recording.
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::PathBuf;
+
+use pyrite_formats::Profile;
+use pyrite_formats::jfr::{JfrOptions, JfrWriter};
+use pyrite_formats::model::Environment;
+use pyrite_options::{Action, Arguments};
+
+use super::{Error, environment, report};
+use crate::log::log;
+use crate::os::{self, clock};
+
+/// How many flushes wait in memory for a full disk to have room again.
+const MOST_WAITING: usize = 30;
+
+pub struct JfrFile {
+    path: PathBuf,
+    writer: JfrWriter,
+    environment: Environment,
+    waiting: VecDeque<Profile>,
+    dropped_samples: u64,
+}
+
+impl JfrFile {
+    pub fn open(arguments: &Arguments, loop_index: u64, start_nanos: u64) -> Result<Self, Error> {
+        let mut environment = environment::describe(arguments);
+        let (path, writer) = open_writer(arguments, loop_index, start_nanos, &mut environment)?;
+        Ok(Self { path, writer, environment, waiting: VecDeque::new(), dropped_samples: 0 })
+    }
+
+    /// Goes on in the file of another round of `loop`; if that cannot be opened, in the present one.
+    pub fn move_on(&mut self, arguments: &Arguments, loop_index: u64) -> Result<(), Error> {
+        (self.path, self.writer) =
+            open_writer(arguments, loop_index, clock::epoch_nanos(), &mut self.environment)?;
+        Ok(())
+    }
+
+    /// Reports a failure only as it begins, since this is called every few seconds.
+    pub fn append(&mut self, profile: Profile) -> Result<(), Error> {
+        let was_failing = !self.waiting.is_empty();
+        self.waiting.push_back(profile);
+        if self.waiting.len() > MOST_WAITING {
+            let dropped = self
+                .waiting
+                .pop_front()
+                .into_iter()
+                .flat_map(|profile| profile.series)
+                .flat_map(|series| series.samples);
+            self.dropped_samples += dropped.map(|sample| sample.count).sum::<u64>();
+        }
+        self.write_waiting().or_else(|error| if was_failing { Ok(()) } else { Err(self.failure(&error)) })
+    }
+
+    pub fn end_chunk(&mut self) -> Result<(), Error> {
+        if self.dropped_samples > 0 {
+            log!(
+                Warn,
+                "{} samples are missing from {}, which could not be written for a while",
+                std::mem::take(&mut self.dropped_samples),
+                self.path.display()
+            );
+        }
+        self.write_waiting().and_then(|()| self.writer.close_chunk()).map_err(|error| self.failure(&error))
+    }
+
+    fn write_waiting(&mut self) -> io::Result<()> {
+        while let Some(profile) = self.waiting.front() {
+            self.writer.append(profile)?;
+            self.waiting.pop_front();
+        }
+        Ok(())
+    }
+
+    fn failure(&self, error: &io::Error) -> Error {
+        let cure =
+            "The file is valid as far as it goes, and `dump` can still write all samples in another format";
+        Error::Output(format!("Could not write to {}: {error}. {cure}", self.path.display()))
+    }
+}
+
+fn open_writer(
+    arguments: &Arguments,
+    loop_index: u64,
+    start_nanos: u64,
+    environment: &mut Environment,
+) -> Result<(PathBuf, JfrWriter), Error> {
+    let path =
+        report::output_path(arguments, loop_index).ok_or("Flight Recorder output file is not specified")?;
+    environment.destination = path.to_string_lossy().into_owned();
+    let options = JfrOptions {
+        chunk_size: arguments.jfr.chunk_size.unwrap_or(0),
+        chunk_nanos: arguments.jfr.chunk_time.map_or(0, |time| time.as_nanos() as u64),
+        batch_wall: !arguments.no_batch,
+    };
+    let appends = arguments.action == Some(Action::Resume) && loop_index == 0;
+    let file = if appends { os::file::reopen(&path) } else { os::file::create(&path) };
+    match file.and_then(|file| JfrWriter::start(file, start_nanos, environment, options)) {
+        Ok(writer) => Ok((path, writer)),
+        Err(error) => Err(Error::Output(format!(
+            "Could not open Flight Recorder output file {}: {error}. It must be a regular file that the profiled process may write",
+            path.display()
+        ))),
+    }
+}

@@ -1,0 +1,218 @@
+//! Commands: start, stop, dump and the rest, one at a time.
+
+mod environment;
+mod jfr;
+mod report;
+mod session;
+mod support;
+mod worker;
+
+use std::fmt;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use pyrite_formats::Profile;
+use pyrite_options::{Action, Arguments, Log, LogTarget};
+
+use session::Session;
+
+use crate::engines::{self, Collector, sampler};
+use crate::log::{self, Destination, log};
+use crate::os;
+pub use crate::store::Keep;
+
+/// Why a command failed, with the cure where there is one.
+#[derive(Debug)]
+pub enum Error {
+    Refused(String),
+    Output(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Refused(message) | Self::Output(message)) = self;
+        formatter.write_str(message)
+    }
+}
+
+impl<T: Into<String>> From<T> for Error {
+    fn from(message: T) -> Self {
+        Self::Refused(message.into())
+    }
+}
+
+/// Takes a recording's samples window by window, with no gap between windows.
+pub struct Delivery {
+    /// Runs on a thread of ours, or on that of the command that ends the window, and should be quick.
+    /// It is dropped after the last window.
+    pub sink: Box<dyn FnMut(Profile) + Send>,
+    /// With `None`, windows end only at [`cut_window`] and at the stop.
+    pub window: Option<Duration>,
+    pub keep: Keep,
+}
+
+struct Profiler {
+    session: Option<Session>,
+    /// Outlives its session, so that a profile can be written again after a stop or a failure.
+    collector: Option<Arc<Mutex<Collector>>>,
+    /// The last recording went to a JFR file as it ran.
+    has_written_jfr: bool,
+    /// The last recording was started with `threads`.
+    is_by_thread: bool,
+}
+
+static PROFILER: Mutex<Profiler> =
+    Mutex::new(Profiler { session: None, collector: None, has_written_jfr: false, is_by_thread: false });
+
+/// The version of async-profiler whose interface we offer comes first, for callers that parse it.
+const VERSION: &str = concat!("4.5-pyrite-", env!("CARGO_PKG_VERSION"));
+
+/// Runs a command. What it has to say goes to its `file`, else to `out`, else to the log.
+pub fn execute(arguments: &Arguments, out: Option<&mut dyn Write>) -> Result<(), Error> {
+    let mut profiler = os::lock(&PROFILER);
+    configure_log(&arguments.log);
+    arguments.warnings.iter().for_each(|warning| log!(Warn, "{warning}"));
+    let Some(action) = arguments.action else { return Ok(()) };
+    let answer = match action {
+        Action::Start | Action::Resume => {
+            profiler.start(arguments, None)?;
+            return report::notify(arguments, out, "Profiling started\n");
+        }
+        Action::Stop => return profiler.stop(arguments, out),
+        Action::Dump => return profiler.dump(arguments, out),
+        Action::Status => match &profiler.session {
+            Some(session) => format!("Profiling is running for {} seconds\n", session.age().as_secs()),
+            None => "Profiler is not active\n".to_owned(),
+        },
+        Action::Metrics => profiler.metrics(),
+        Action::List => engines::list_events(),
+        Action::Version => VERSION.to_owned(),
+        Action::PerfMap | Action::JitDump | Action::JitDumpStop => {
+            return Err("Perf maps are not supported".into());
+        }
+    };
+    report::deliver(arguments, 0, out, |out| out.write_all(answer.as_bytes()))
+}
+
+/// Starts a recording that goes to a sink rather than a file.
+#[expect(dead_code)]
+pub fn start_delivering(arguments: &Arguments, delivery: Delivery) -> Result<(), Error> {
+    os::lock(&PROFILER).start(arguments, Some(delivery))
+}
+
+/// Ends the window of a recording with a sink; the sink has had it when this returns.
+#[expect(dead_code)]
+pub fn cut_window() -> Result<(), Error> {
+    os::lock(&PROFILER).session.as_mut().ok_or("Profiler is not active")?.flush()
+}
+
+/// Stops a recording that still runs as the process ends, and writes it as its start asked.
+pub fn shut_down() {
+    os::lock(&PROFILER).end_as_started();
+}
+
+pub fn configure_log(settings: &Log) {
+    let opened = match &settings.target {
+        LogTarget::Stdout => Ok(Destination::Stdout),
+        LogTarget::Stderr => Ok(Destination::Stderr),
+        LogTarget::File(path) => {
+            os::file::create(path.as_ref()).map(Destination::File).map_err(|error| (path, error))
+        }
+    };
+    match opened {
+        Ok(destination) => log::configure(settings.level, destination),
+        Err((path, error)) => {
+            log::configure(settings.level, Destination::Stdout);
+            log!(Warn, "Could not open log file {path}: {error}");
+        }
+    }
+}
+
+impl Profiler {
+    fn start(&mut self, arguments: &Arguments, delivery: Option<Delivery>) -> Result<(), Error> {
+        if self.session.is_some() {
+            return Err("Profiler already started".into());
+        }
+        support::check(arguments, delivery.is_some())?;
+        let kept = self.collector.clone().filter(|_| arguments.action == Some(Action::Resume));
+        let collector = kept.unwrap_or_else(|| Arc::new(Mutex::new(Collector::new())));
+        let session = Session::start(arguments, &collector, delivery)?;
+        let (has_written_jfr, is_by_thread) = (session.writes_jfr(), arguments.threads);
+        *self = Self { session: Some(session), collector: Some(collector), has_written_jfr, is_by_thread };
+        Ok(())
+    }
+
+    fn stop(&mut self, arguments: &Arguments, out: Option<&mut dyn Write>) -> Result<(), Error> {
+        let Some(session) = self.session.take() else {
+            return if arguments.output.is_some() {
+                self.dump(arguments, out)
+            } else {
+                Err("Profiler is not active".into())
+            };
+        };
+        let seconds = session.age().as_secs();
+        let (_, stopped) = session.stop();
+        match arguments.output {
+            Some(_) => self.dump(arguments, out).and(stopped),
+            None => stopped.and_then(|()| {
+                report::notify(
+                    arguments,
+                    out,
+                    &format!("Profiling stopped after {seconds} seconds. No dump options specified\n"),
+                )
+            }),
+        }
+    }
+
+    fn dump(&mut self, arguments: &Arguments, out: Option<&mut dyn Write>) -> Result<(), Error> {
+        let collector = self.collector.as_ref().ok_or("Profiler has not started")?;
+        if self.has_written_jfr && arguments.output == Some(pyrite_options::Output::Jfr) {
+            return self.session.as_mut().map_or(Ok(()), Session::end_chunk);
+        }
+        engines::refresh_thread_names();
+        let profile = report::current_profile(collector);
+        report::write(
+            &profile,
+            &Arguments { threads: self.is_by_thread || arguments.threads, ..arguments.clone() },
+            0,
+            out,
+        )
+    }
+
+    fn end_as_started(&mut self) {
+        let Some(session) = self.session.take() else { return };
+        let (pending_report, stopped) = session.stop();
+        let written =
+            pending_report.zip(self.collector.as_ref()).map_or(Ok(()), |((arguments, index), collector)| {
+                report::write(&report::current_profile(collector), &arguments, index, None)
+            });
+        if let Err(error) = stopped.and(written) {
+            log!(Error, "{error}");
+        }
+    }
+
+    fn metrics(&self) -> String {
+        let measure = |collector: &Arc<Mutex<Collector>>| {
+            let mut collector = os::lock(collector);
+            collector.drain();
+            (
+                collector.store.counts,
+                collector.store.bytes() as u64 / 1024,
+                collector.symbol_bytes() as u64 / 1024,
+            )
+        };
+        let (counts, store_kb, symbols_kb) = self.collector.as_ref().map(measure).unwrap_or_default();
+        let mut metrics = vec![
+            ("mem_calltracestorage_kb", store_kb),
+            ("mem_nativelibs_kb", symbols_kb),
+            ("samples_total", counts.recorded + counts.lost),
+            ("samples_skipped_total", counts.lost),
+            ("calltracestorage_overflows_total", counts.overflowed),
+        ];
+        if let [samples @ (1..), nanos] = sampler::timing() {
+            metrics.extend([("stackwalk_ns_total", nanos), ("stackwalk_ns_avg", nanos / samples)]);
+        }
+        metrics.iter().map(|(name, value)| format!("{name} {value}\n")).collect()
+    }
+}

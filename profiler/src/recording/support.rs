@@ -1,0 +1,50 @@
+//! Refuses what the grammar accepts but this library cannot do, so that no option is silently ignored.
+
+use pyrite_options::{Arguments, Clock, Jfr, Output};
+
+use super::Error;
+
+const DEEPEST_STACK: u32 = 1 << 16;
+
+pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
+    let (features, jfr) = (&arguments.features, &arguments.jfr);
+    let is_java_method = |event: &str| event.contains('.') && !event.contains([':', '/']);
+    let unsupported = [
+        ("alloc", arguments.alloc.is_some()),
+        ("lock", arguments.lock.is_some()),
+        ("nativemem", arguments.native_mem.is_some()),
+        ("nativelock", arguments.native_lock.is_some()),
+        ("trace", !arguments.traces.is_empty()),
+        ("a Java method as the event", arguments.event.as_deref().is_some_and(is_java_method)),
+        ("proc", arguments.proc.is_some()),
+        ("begin, end and ttsp", arguments.begin.is_some() || arguments.end.is_some()),
+        ("sched", arguments.sched),
+        ("record-cpu", arguments.record_cpu),
+        ("features=vtable", features.vtable),
+        ("features=comptask", features.comptask),
+        ("features=pcaddr", features.pcaddr),
+        ("jfrsync", jfr.sync.is_some()),
+        ("jfropts=mem", jfr.options & Jfr::IN_MEMORY != 0),
+        ("clock=tsc", jfr.clock == Some(Clock::Tsc)),
+        ("ratelimit", !jfr.rate_limits.is_empty()),
+        ("fdtransfer", arguments.fdtransfer.is_some()),
+        ("pyroscope", arguments.pyroscope.is_some() && !has_sink),
+    ];
+    if let Some((option, _)) = unsupported.into_iter().find(|&(_, is_given)| is_given) {
+        return Err(format!("Pyrite does not support {option}. Leave it out").into());
+    }
+    if arguments.depth.limit > DEEPEST_STACK {
+        return Err(format!("jstackdepth must be at most {DEEPEST_STACK}").into());
+    }
+    // These formats have one count per stack. A page, a text report and pprof show each event apart.
+    let holds_one_event = matches!(
+        arguments.output,
+        Some(Output::Collapsed | Output::Summary | Output::Methods | Output::RawTraces)
+    );
+    if arguments.engine_count() > 1 && holds_one_event && !has_sink {
+        return Err(
+            "Only JFR output supports multiple events, besides flamegraph, tree, pprof, otlp and text".into(),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The thread that collects samples and keeps a recording's appointments.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, TryLockError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::PROFILER;
+use crate::engines::{Collector, libraries, threads};
+use crate::os;
+
+const TICK: Duration = Duration::from_millis(100);
+const THREAD_SCAN_PERIOD: Duration = Duration::from_secs(1);
+
+/// Dropping it ends the thread.
+pub struct Worker {
+    is_stopping: Arc<AtomicBool>,
+    thread: thread::Thread,
+    handle: Option<JoinHandle<()>>,
+}
+
+impl Worker {
+    pub fn start(collector: Arc<Mutex<Collector>>) -> io::Result<Self> {
+        let is_stopping = Arc::new(AtomicBool::new(false));
+        let stop = Arc::clone(&is_stopping);
+        let handle = os::spawn("Pyrite", move || {
+            let (mut scanned, mut pause) = (Instant::now(), TICK);
+            loop {
+                thread::park_timeout(pause);
+                if stop.load(Ordering::Acquire) {
+                    return;
+                }
+                // A tick that fails must not end the collection of all later samples.
+                let due = os::catch_panic(|| tick(&collector, &mut scanned)).flatten();
+                pause = due.map_or(TICK, |due| due.saturating_duration_since(Instant::now()).min(TICK));
+            }
+        })?;
+        Ok(Self { is_stopping, thread: handle.thread().clone(), handle: Some(handle) })
+    }
+
+    pub fn thread(&self) -> thread::Thread {
+        self.thread.clone()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.is_stopping.store(true, Ordering::Release);
+        self.thread.unpark();
+        // At a timeout, the worker is the one that stops the recording.
+        if self.thread.id() != thread::current().id() {
+            self.handle.take().map(JoinHandle::join);
+        }
+    }
+}
+
+/// Returns the time of the next appointment.
+fn tick(collector: &Mutex<Collector>, scanned: &mut Instant) -> Option<Instant> {
+    libraries::refresh();
+    if scanned.elapsed() >= THREAD_SCAN_PERIOD {
+        threads::scan();
+        *scanned = Instant::now();
+    }
+    os::lock(collector).drain();
+
+    // A command in progress may be waiting for this thread to end.
+    let mut profiler = match PROFILER.try_lock() {
+        Ok(profiler) => profiler,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => return None,
+    };
+    if profiler.session.as_ref()?.has_timed_out() {
+        profiler.end_as_started();
+    }
+    profiler.session.as_mut()?.run_due()
+}

@@ -1,0 +1,198 @@
+//! From site keys to named frames. It outlives windows, so a site is named only once.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use pyrite_formats::model::{Frame, FrameKind, Method, MethodId};
+use rustc_hash::FxHashMap;
+
+use super::Resolver;
+use super::recorder::{JAVA_KINDS, part};
+use super::site::{Code, Identity, Marker, Site, SiteKey};
+use super::text::decode_text;
+use crate::os::memory::Address;
+
+/// The frames of one site. Sites that name the same frames share an id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SiteId(u32);
+
+/// Gives equal values one index.
+struct Interner<T: ?Sized> {
+    values: Vec<Arc<T>>,
+    indexes: FxHashMap<Arc<T>, u32>,
+}
+
+impl<T: ?Sized> Default for Interner<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), indexes: FxHashMap::default() }
+    }
+}
+
+impl<T: Eq + Hash + ?Sized> Interner<T> {
+    fn intern(&mut self, value: Arc<T>) -> u32 {
+        *self.indexes.entry(value).or_insert_with_key(|value| {
+            self.values.push(Arc::clone(value));
+            self.values.len() as u32 - 1
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Dictionary {
+    keys: FxHashMap<SiteKey, SiteId>,
+    /// Innermost frame first.
+    sites: Interner<[Frame]>,
+    methods: Interner<Method>,
+    /// Spares decoding the names of a Java method again for each of its sites.
+    java_methods: FxHashMap<Identity, MethodId>,
+    class_keys: FxHashMap<SiteKey, u32>,
+    classes: Interner<str>,
+}
+
+impl Dictionary {
+    pub fn read_definitions(&mut self, bytes: &[u8], resolver: &mut dyn Resolver) {
+        let mut reader = Reader(bytes);
+        while self.read_definition(&mut reader, resolver).is_some() {}
+    }
+
+    fn read_definition(&mut self, reader: &mut Reader<'_>, resolver: &mut dyn Resolver) -> Option<()> {
+        let key = SiteKey(reader.long()?);
+        let mut frames = Vec::new();
+        loop {
+            let frame = match reader.take(1)?[0] {
+                part::END => break,
+                part::CLASS => {
+                    let class = self.classes.intern(decode_text(reader.text()?).into());
+                    self.class_keys.insert(key, class);
+                    continue;
+                }
+                part::STUB => {
+                    let name = resolver.stub(Address(reader.long()?), &decode_text(reader.text()?));
+                    self.frame(Method { name, ..Method::default() }, FrameKind::Native)
+                }
+                part::METHOD_ID => match (reader.long()?, reader.short()?) {
+                    (id, index) if let Some((method, line)) = resolver.java_method(id, index) => Frame {
+                        line,
+                        bytecode_index: index.into(),
+                        ..self.frame(method, FrameKind::Compiled)
+                    },
+                    _ => self.marker(Marker::StaleMethodId.name()),
+                },
+                kind => self.read_java_frame(reader, *JAVA_KINDS.get(usize::from(kind))?)?,
+            };
+            frames.push(frame);
+        }
+        if !frames.is_empty() {
+            let site = self.intern(&frames);
+            self.keys.insert(key, site);
+        }
+        Some(())
+    }
+
+    fn read_java_frame(&mut self, reader: &mut Reader<'_>, kind: FrameKind) -> Option<Frame> {
+        let (bytecode_index, line, modifiers) =
+            (reader.short()?.into(), reader.short()?.into(), reader.short()?);
+        let names = [reader.text()?, reader.text()?, reader.text()?];
+        let identity = names.into_iter().fold(Identity::new(0), Identity::with_bytes);
+        let method = *self.java_methods.entry(identity).or_insert_with(|| {
+            let [owner, name, signature] = names.map(decode_text);
+            MethodId(self.methods.intern(Arc::new(Method { owner, name, signature, modifiers })))
+        });
+        Some(Frame { method, kind, line, bytecode_index })
+    }
+
+    pub fn site(&mut self, key: SiteKey, resolver: &mut dyn Resolver) -> SiteId {
+        if let Some(&site) = self.keys.get(&key) {
+            return site;
+        }
+        let (frame, is_lasting) = match key.site() {
+            Site::Marker(name) => (self.marker(name), true),
+            Site::Defined => (self.marker(Marker::Unknown.name()), false),
+            Site::Code(code) => {
+                let (method, kind) = resolver.code(code);
+                (self.frame(method, kind), !matches!(code, Code::Unmapped(_)))
+            }
+        };
+        let site = self.intern(&[frame]);
+        if is_lasting {
+            self.keys.insert(key, site);
+        }
+        site
+    }
+
+    pub fn marker_site(&mut self, marker: Marker) -> SiteId {
+        let frame = self.marker(marker.name());
+        self.intern(&[frame])
+    }
+
+    /// The innermost `count` frames of a site.
+    pub fn shortened(&mut self, site: SiteId, count: usize) -> SiteId {
+        SiteId(self.sites.intern(self.frames(site)[..count].into()))
+    }
+
+    /// The id in this dictionary of a site of another.
+    pub fn import(&mut self, from: &Self, site: SiteId) -> SiteId {
+        let import = |frame: &Frame| {
+            let method = Arc::clone(&from.methods.values[frame.method.0 as usize]);
+            Frame { method: MethodId(self.methods.intern(method)), ..*frame }
+        };
+        let frames: Vec<Frame> = from.frames(site).iter().map(import).collect();
+        self.intern(&frames)
+    }
+
+    pub fn frames(&self, site: SiteId) -> &[Frame] {
+        &self.sites.values[site.0 as usize]
+    }
+
+    pub fn method(&self, id: MethodId) -> &Method {
+        &self.methods.values[id.0 as usize]
+    }
+
+    pub fn class(&self, key: SiteKey) -> Option<u32> {
+        self.class_keys.get(&key).copied()
+    }
+
+    pub fn class_name(&self, class: u32) -> &str {
+        &self.classes.values[class as usize]
+    }
+
+    /// An estimate from the usual size of each kind of entry.
+    pub fn bytes(&self) -> usize {
+        self.keys.len() * 32
+            + self.sites.values.len() * 112
+            + (self.methods.values.len() + self.classes.values.len()) * 300
+    }
+
+    fn intern(&mut self, frames: &[Frame]) -> SiteId {
+        SiteId(self.sites.intern(frames.into()))
+    }
+
+    fn marker(&mut self, name: &str) -> Frame {
+        self.frame(Method { name: name.to_owned(), ..Method::default() }, FrameKind::Marker)
+    }
+
+    fn frame(&mut self, method: Method, kind: FrameKind) -> Frame {
+        Frame { method: MethodId(self.methods.intern(Arc::new(method))), kind, ..Frame::default() }
+    }
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..length)
+    }
+
+    fn short(&mut self) -> Option<u16> {
+        Some(u16::from_le_bytes(self.take(2)?.try_into().ok()?))
+    }
+
+    fn long(&mut self) -> Option<u64> {
+        Some(u64::from_le_bytes(self.take(8)?.try_into().ok()?))
+    }
+
+    fn text(&mut self) -> Option<&'a [u8]> {
+        let length = self.short()?;
+        self.take(length.into())
+    }
+}

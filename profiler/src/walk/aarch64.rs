@@ -1,0 +1,117 @@
+//! The prologues, epilogues and calls that HotSpot generates for AArch64.
+//!
+//! Instructions have one size, so we follow what they do to the stack rather than match sequences.
+
+use super::instructions::{Call, Conventions, Partial};
+use crate::hotspot::thread::Frame;
+use crate::os::memory::{Address, Memory};
+
+pub const CONVENTIONS: Conventions = Conventions {
+    call_wrapper_slot: -8,
+    method_register: 12,
+    bytecode_register: 22,
+    return_address_registers: &[],
+    caller_sp_registers: &[19, 13, 20, 9],
+};
+
+/// What an instruction means for the frame.
+enum Effect {
+    MoveSp(i64),
+    /// x29 and x30 are stored at or loaded from `offset`, and sp moves by `moves`. Both count from the old sp.
+    Record {
+        is_load: bool,
+        offset: i64,
+        moves: i64,
+    },
+    SpFromFp,
+    Return,
+    Call(Call),
+    /// A jump, or a change of sp by an amount that we cannot know.
+    Unknown,
+    Nothing,
+}
+
+fn decode(memory: impl Memory, pc: Address) -> Option<Effect> {
+    const SP: u32 = 31;
+    let word = memory.unsigned(pc, 4)? as u32;
+    let signed = |low: u32, bits: u32| i64::from((word << (32 - low - bits)) as i32 >> (32 - bits));
+    let (destination, base) = (word & 31, word >> 5 & 31);
+    Some(match word {
+        0xd65f_03c0 => Effect::Return,
+        0x9100_03bf => Effect::SpFromFp,
+        _ if word >> 26 == 0b10_0101 => Effect::Call(Call::Direct(pc.offset(signed(0, 26) * 4))),
+        _ if word & 0xffff_fc1f == 0xd63f_0000 => Effect::Call(Call::Indirect),
+        _ if word >> 26 == 0b00_0101 || word & 0xffff_fc1f == 0xd61f_0000 => Effect::Unknown,
+        // add or sub sp, sp, #immediate
+        _ if word & 0xbf80_03ff == 0x9100_03ff => {
+            let amount = i64::from(word >> 10 & 0xfff) << (12 * (word >> 22 & 1));
+            Effect::MoveSp(if word >> 30 & 1 == 1 { -amount } else { amount })
+        }
+        // Any other add or sub into sp: of an immediate, or of an extended register.
+        _ if destination == SP
+            && (word & 0xbf80_0000 == 0x9100_0000 || word & 0xbfe0_0000 == 0x8b20_0000) =>
+        {
+            Effect::Unknown
+        }
+        // ldp or stp of 64-bit registers at sp: post-indexed (1), at an offset (2) or pre-indexed (3).
+        _ if word >> 25 == 0b101_0100 && base == SP => {
+            let (mode, amount) = (word >> 23 & 3, signed(15, 7) * 8);
+            let (offset, moves) =
+                (if mode == 1 { 0 } else { amount }, if mode & 1 == 1 { amount } else { 0 });
+            match (destination, word >> 10 & 31) {
+                (29, 30) => Effect::Record { is_load: word >> 22 & 1 == 1, offset, moves },
+                _ => Effect::MoveSp(moves),
+            }
+        }
+        // Any other load or store that writes its address back to sp.
+        _ if base == SP && (word & 0x3a80_0000 == 0x2880_0000 || word & 0x3b20_0400 == 0x3800_0400) => {
+            Effect::Unknown
+        }
+        _ => Effect::Nothing,
+    })
+}
+
+pub fn call_before(memory: impl Memory, return_address: Address) -> Option<Call> {
+    match decode(memory, return_address - 4)? {
+        Effect::Call(call) => Some(call),
+        _ => None,
+    }
+}
+
+/// Replays the instructions from `entry`. `None` if the frame is too large to be stated in them.
+pub fn prologue(memory: impl Memory, entry: Address, pc: Address) -> Option<Partial> {
+    const LONGEST: u64 = 64;
+    // Both count from the caller's stack pointer.
+    let (mut sp, mut record) = (0, None);
+    for index in 0..((pc - entry) / 4).min(LONGEST) {
+        match decode(memory, entry + index * 4)? {
+            Effect::MoveSp(bytes) => sp += bytes,
+            Effect::Record { is_load: false, offset, moves } => {
+                (record, sp) = (Some(sp + offset), sp + moves)
+            }
+            // Jumps before the frame exists only skip over a check's slow path.
+            Effect::Unknown if sp != 0 => return None,
+            _ => {}
+        }
+    }
+    Some(Partial { bytes: u64::try_from(-sp).ok()?, saved_at: record.map(|record| (record - sp) as u64) })
+}
+
+/// Plays the instructions ahead. `None` unless they lead straight to a return.
+pub fn epilogue(memory: impl Memory, frame: Frame) -> Option<Partial> {
+    const LONGEST: u64 = 12;
+    let (mut sp, mut saved_at) = (frame.sp, None);
+    for index in 0..LONGEST {
+        match decode(memory, frame.pc + index * 4)? {
+            Effect::Return => return Some(Partial { bytes: sp.0.checked_sub(frame.sp.0)?, saved_at }),
+            Effect::MoveSp(bytes) => sp = sp.offset(bytes),
+            Effect::SpFromFp => sp = frame.fp,
+            Effect::Record { is_load: true, offset, moves } => {
+                (saved_at, sp) = (Some(sp.offset(offset) - frame.sp), sp.offset(moves))
+            }
+            Effect::Nothing => {}
+            Effect::Record { .. } | Effect::Call(_) | Effect::Unknown => return None,
+        }
+    }
+    None
+}

@@ -1,0 +1,75 @@
+//! Frames of compiled methods. They have a fixed size, and no frame pointer to rely on.
+
+use super::{Position, Step, Walker};
+use crate::hotspot::Layout;
+use crate::hotspot::code::CompiledMethod;
+use crate::hotspot::thread::Frame;
+use crate::os::memory::Memory;
+use crate::store::Marker;
+
+impl<M: Memory> Walker<'_, M> {
+    pub(super) fn compiled_step(
+        &mut self,
+        jvm: &Layout,
+        method: CompiledMethod<'_, M>,
+        frame: Frame,
+        position: Position,
+    ) -> Step {
+        let frame = self.continuation.pass(self.memory, method.blob.address, frame, position);
+        let caller = match position {
+            Position::Leaf => self.compiled_leaf(jvm, method, frame),
+            _ => self.compiled_caller(jvm, method, frame, position),
+        };
+        match caller.filter(|caller| jvm.code.contains(caller.pc)) {
+            Some(caller) => Step::Caller(caller, Position::Settled),
+            None => Step::Broken(Marker::BreakCompiled),
+        }
+    }
+
+    fn compiled_caller(
+        &mut self,
+        jvm: &Layout,
+        method: CompiledMethod<'_, M>,
+        frame: Frame,
+        position: Position,
+    ) -> Option<Frame> {
+        self.push_compiled(jvm, method, Some(method.real_return_address(frame.pc, frame.sp)))?;
+        let end = frame.sp + method.blob.frame_bytes().filter(|&bytes| bytes > 0)?;
+        match position {
+            Position::BelowNative => self.caller_above_pushes(jvm, end),
+            _ => self.caller_at(end),
+        }
+    }
+
+    fn compiled_leaf(&mut self, jvm: &Layout, method: CompiledMethod<'_, M>, frame: Frame) -> Option<Frame> {
+        let blob = method.blob;
+        // A call stub or trampoline stands between a call site of this method and its callee.
+        if method.is_in_stubs(frame.pc)
+            && let Some(site) = self
+                .caller_of_frameless(frame)
+                .filter(|site| blob.contains(site.pc) && self.follows_call(site.pc))
+        {
+            return Some(site);
+        }
+
+        let (entry, frame_bytes) = (method.verified_entry()?, blob.frame_bytes()?);
+        let is_entering =
+            frame.pc <= entry || blob.frame_complete().is_some_and(|complete| frame.pc < complete);
+        // Many pcs share a record, and its pc stands for them all.
+        let record = if is_entering { None } else { method.record_from(frame.pc) };
+        self.push_compiled(jvm, method, record.map(|record| record.pc))?;
+
+        let partial = match frame_bytes {
+            0 => self.caller_of_frameless(frame),
+            _ if is_entering => self.caller_in_prologue(frame, entry, frame_bytes),
+            _ => self.caller_in_epilogue(frame),
+        };
+        let expected = partial.or_else(|| self.caller_at(frame.sp + frame_bytes));
+        // Rare sequences move the stack pointer in ways that we do not decode; then we search.
+        expected.filter(|&caller| self.is_return_site(jvm, caller)).or_else(|| {
+            let nearby = [self.caller_of_frameless(frame), self.caller_at(frame.sp.words(2))];
+            let sound = nearby.into_iter().flatten().find(|&caller| self.is_sound(jvm, caller));
+            sound.or_else(|| self.caller_above_pushes(jvm, frame.sp + frame_bytes))
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! Native frames: by unwind table where the library has one, else by frame pointer.
+
+use super::cfi::{Location, Rule};
+use super::{Position, Step, Walker};
+use crate::hotspot::thread::Frame;
+use crate::os::cpu::Cpu;
+use crate::os::memory::{Address, Memory};
+use crate::store::{Code, Marker, SiteKey};
+
+impl<M: Memory> Walker<'_, M> {
+    pub(super) fn native_step(&mut self, frame: Frame, position: Position) -> Step {
+        let is_shown = self.shows_native_frames();
+        if frame.pc.is_null() || !is_shown && self.anchor.is_some() {
+            return Step::Root;
+        }
+        // A return address may lie just past the end of the function that made the call.
+        let pc = if position == Position::Leaf { frame.pc } else { frame.pc - 1 };
+        let library = self.libraries.find(self.memory, pc);
+        match library {
+            // Without the JVM's layout, generated code cannot be told from a library that is new to us.
+            None if position != Position::Leaf || self.setup.jvm.is_none() => {
+                return Step::Broken(Marker::BreakNative);
+            }
+            _ if is_shown => self
+                .out
+                .push(SiteKey::code(library.map_or(Code::Unmapped(pc), |library| library.code_at(pc)))),
+            _ => {}
+        }
+
+        let table = library.filter(|_| !self.setup.frame_pointers_only);
+        let caller = match table
+            .and_then(|library| self.unwind_cache.rule(self.memory, self.setup.cpu, library, pc))
+        {
+            Some(Rule { return_address: Location::Undefined, .. }) => return Step::Root,
+            Some(rule) => self.caller_by_rule(rule, frame, position),
+            None => self.caller_without_rule(frame, position),
+        };
+        match caller {
+            Some(caller) if caller.pc.is_null() => Step::Root,
+            Some(caller) if self.is_code(caller.pc) => Step::Caller(caller, Position::BelowNative),
+            _ => self.java_caller_of_lost_native(frame).unwrap_or(Step::Broken(Marker::BreakNative)),
+        }
+    }
+
+    fn caller_by_rule(&self, rule: Rule, frame: Frame, position: Position) -> Option<Frame> {
+        let cpu = self.setup.cpu;
+        let register = |number: u16| match number {
+            _ if number == cpu.stack_pointer() => Some(frame.sp),
+            _ if number == cpu.frame_pointer() => Some(frame.fp),
+            _ => (position == Position::Leaf).then(|| self.registers.get(number)),
+        };
+        // Not `slot`: an epilogue's rules may point just below the stack pointer, into the red zone.
+        let value = |location: Location, sp: Address| match location {
+            Location::Register(number, offset) => Some(register(number)?.offset(offset.into())),
+            Location::AtRegister(number, offset) => {
+                self.memory.pointer(register(number)?.offset(offset.into()))
+            }
+            Location::AtCallerSp(offset) => self.memory.pointer(sp.offset(offset.into())),
+            Location::Undefined => Some(Address::NULL),
+        };
+        let sp = value(rule.sp, Address::NULL)?;
+        let has_moved_up = sp > frame.sp || sp == frame.sp && position == Position::Leaf;
+        let caller = Frame { pc: cpu.strip(value(rule.return_address, sp)?), sp, fp: value(rule.fp, sp)? };
+        (has_moved_up && sp <= self.stack.end).then_some(caller)
+    }
+
+    fn caller_without_rule(&self, frame: Frame, position: Position) -> Option<Frame> {
+        // 32-bit ARM has neither these tables nor one layout for frame records.
+        if self.setup.cpu == Cpu::Arm {
+            return None;
+        }
+        let pushes_return_address = self.setup.cpu.link_register().is_none();
+        if position == Position::Leaf && pushes_return_address {
+            let caller = self
+                .caller_of_frameless(frame)
+                .filter(|caller| self.is_code(caller.pc) && self.follows_call(caller.pc));
+            if caller.is_some() {
+                return caller;
+            }
+        }
+        // Where all code keeps frame pointers, a null one marks a thread's first function.
+        if frame.fp.is_null() && (self.setup.frame_pointers_only || cfg!(target_os = "macos")) {
+            return Some(Frame::default());
+        }
+        self.caller_at(frame.fp + 2 * M::POINTER).filter(|_| frame.fp >= frame.sp)
+    }
+
+    /// Java code calls some functions, such as `nanoTime`'s, without leaving an anchor.
+    fn java_caller_of_lost_native(&self, frame: Frame) -> Option<Step> {
+        let jvm = self.setup.jvm.filter(|_| self.anchor.is_none() && !self.has_java_frames)?;
+        let caller = jvm.thread.is_in_java(self.memory, self.thread?).then(|| {
+            let frameless = self.caller_of_frameless(frame).filter(|&caller| self.is_sound(jvm, caller));
+            frameless.or_else(|| self.scan_for_caller(jvm, frame, 128))
+        });
+        Some(Step::Caller(caller??, Position::Settled))
+    }
+
+    fn is_code(&self, pc: Address) -> bool {
+        self.libraries.contains(pc) || self.setup.jvm.is_some_and(|jvm| jvm.code.contains(pc))
+    }
+}

@@ -1,0 +1,95 @@
+//! Frames of the JVM's stubs, and of calls from native code into Java.
+
+use super::{Position, Step, Walker};
+use crate::hotspot::Layout;
+use crate::hotspot::code::Blob;
+use crate::hotspot::thread::Frame;
+use crate::os::memory::{Address, Memory};
+use crate::store::Marker;
+
+impl<M: Memory> Walker<'_, M> {
+    pub(super) fn stub_step(
+        &mut self,
+        jvm: &Layout,
+        blob: Blob<'_, M>,
+        frame: Frame,
+        position: Position,
+    ) -> Step {
+        if let Some(step) = self.continuation_step(jvm, blob, frame, position) {
+            return step;
+        }
+        self.push_stub(blob, frame.pc);
+
+        // The call stub's bounds are not exported, but its return address is well inside them.
+        let call_stub = jvm.code.call_stub_return - 192..jvm.code.call_stub_return + 96;
+        let has_called_java = frame.pc == jvm.code.call_stub_return && position != Position::Leaf;
+        if has_called_java || call_stub.contains(&frame.pc) && self.call_wrapper(frame).is_some() {
+            return self.entry_step(jvm, frame);
+        }
+        match self.caller_of_stub(jvm, blob, frame, position) {
+            Some(caller) if jvm.code.contains(caller.pc) => Step::Caller(caller, Position::Settled),
+            Some(caller) => Step::Caller(caller, Position::BelowNative),
+            None => Step::Broken(Marker::BreakStub),
+        }
+    }
+
+    /// Many stubs state no frame size, so each shape that a frame may have is tried until one holds.
+    fn caller_of_stub(
+        &self,
+        jvm: &Layout,
+        blob: Blob<'_, M>,
+        frame: Frame,
+        position: Position,
+    ) -> Option<Frame> {
+        const LARGEST_FRAME: u64 = 8 << 10;
+        let is_leaf = position == Position::Leaf;
+        let sound = |caller: &Frame| self.is_sound(jvm, *caller);
+        let sized =
+            blob.frame_bytes().filter(|&bytes| bytes > 0).and_then(|bytes| self.caller_at(frame.sp + bytes));
+        if !is_leaf && let Some(caller) = sized.filter(sound) {
+            return Some(caller);
+        }
+
+        let leaving = is_leaf.then(|| self.caller_in_epilogue(frame)).flatten();
+        let frameless = is_leaf.then(|| self.caller_of_frameless(frame)).flatten();
+        // A stub that sets no frame pointer leaves an older frame's, which would skip those between.
+        let has_own_fp =
+            frame.fp - frame.sp < LARGEST_FRAME && self.interpreted_on_stack(jvm, frame).is_none();
+        let framed = has_own_fp.then(|| self.caller_at(frame.fp.words(2))).flatten();
+        let shapes = [leaving, frameless, self.caller_at(frame.sp.words(2)), framed, sized];
+        let shapes = || shapes.into_iter().flatten();
+        let native = |caller: &Frame| self.libraries.contains(caller.pc) && self.follows_call(caller.pc);
+
+        // A stale return address mostly belongs to a call of a compiled method, so those come last.
+        let direct = shapes().find(|caller| !self.calls_compiled_method(jvm, caller.pc) && sound(caller));
+        direct
+            .or_else(|| is_leaf.then(|| self.caller_in_registers(jvm, frame)).flatten())
+            .or_else(|| shapes().find(sound))
+            .or_else(|| [leaving, framed, frameless].into_iter().flatten().find(native))
+            .or_else(|| self.scan_for_caller(jvm, frame, 64))
+    }
+
+    /// The frame from which the VM, or JNI code, called a Java method.
+    fn entry_step(&mut self, jvm: &Layout, frame: Frame) -> Step {
+        let Some(wrapper) = self.call_wrapper(frame) else { return Step::Broken(Marker::BreakEntryFrame) };
+        let older = jvm.thread.saved_anchor(self.memory, wrapper);
+        if older.is_some_and(|older| older.sp <= frame.fp) {
+            return Step::Broken(Marker::BreakEntryFrame);
+        }
+        match (self.caller_at(frame.fp.words(2)).filter(|_| self.shows_native_frames()), older) {
+            (Some(native), _) => {
+                self.anchor = older;
+                Step::Caller(native, Position::BelowNative)
+            }
+            (None, Some(older)) => Step::Caller(older, Position::Settled),
+            (None, None) => Step::Root,
+        }
+    }
+
+    /// The `JavaCallWrapper` lies in the frame of the native function that called the stub.
+    pub(super) fn call_wrapper(&self, frame: Frame) -> Option<Address> {
+        let wrapper = self.slot(frame.fp.words(self.conventions().call_wrapper_slot))?;
+        let is_called_natively = self.libraries.contains(self.caller_at(frame.fp.words(2))?.pc);
+        (is_called_natively && wrapper > frame.fp && self.stack.contains(&wrapper)).then_some(wrapper)
+    }
+}
