@@ -2,6 +2,7 @@
 
 pub mod asprof;
 mod attach;
+pub mod convert;
 mod duration;
 mod failure;
 mod interrupt;
@@ -11,7 +12,7 @@ mod output_file;
 
 /// Every tool's grammar, for completions and man pages.
 pub fn commands() -> Vec<clap::Command> {
-    vec![asprof::command(), jattach::command(), jmaps::command()]
+    vec![asprof::command(), convert::command(), jattach::command(), jmaps::command()]
 }
 
 #[cfg(test)]

@@ -57,9 +57,13 @@ impl OutputFile {
         Ok(Self { path: path.into(), file: dir.create_new(&name, mode)?, draft: Some((dir, name)) })
     }
 
-    pub fn fill(mut self, contents: &mut impl Read) -> Result<()> {
-        let mut fill = || {
-            io::copy(contents, &mut self.file)?;
+    pub fn fill(self, contents: &mut impl Read) -> Result<()> {
+        self.fill_with(|file| io::copy(contents, file).map(drop))
+    }
+
+    pub fn fill_with(mut self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+        let fill = || {
+            write(&mut self.file)?;
             match &self.draft {
                 Some((dir, name)) => {
                     fs::rename(dir.entry(name), dir.entry(self.path.file_name().unwrap_or_default()))

@@ -36,7 +36,7 @@ impl Amount {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Node {
     pub parent: NodeId,
     pub label: LabelId,
@@ -51,6 +51,7 @@ pub(crate) struct CallTree<'v> {
     pub own: Vec<Amount>,
     /// If asked for: each node's samples in interpreted, C1 and inlined code.
     pub tiers: Option<Vec<[u64; 3]>>,
+    /// All but the children that directly follow their parent, which most do.
     children: FxHashMap<(NodeId, LabelId), NodeId>,
 }
 
@@ -168,11 +169,17 @@ impl<'v> CallTree<'v> {
     }
 
     pub fn child(&mut self, parent: NodeId, label: LabelId) -> NodeId {
-        *self.children.entry((parent, label)).or_insert_with(|| {
-            self.nodes.push(Node { parent, label });
+        let child = Node { parent, label };
+        let new = self.nodes.len() as NodeId;
+        let found = match self.nodes.get(parent as usize + 1) {
+            Some(&next) if next != child => *self.children.entry((parent, label)).or_insert(new),
+            _ => parent + 1,
+        };
+        if found == new {
+            self.nodes.push(child);
             self.own.push(Amount::default());
-            self.nodes.len() as NodeId - 1
-        })
+        }
+        found
     }
 
     /// Empties the tree of samples, keeping its nodes, and returns what each held.

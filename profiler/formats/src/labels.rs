@@ -169,6 +169,7 @@ impl<'v> Labels<'v> {
             FrameKind::Native => Category::Native,
             FrameKind::Cpp => Category::Cpp,
             FrameKind::Kernel => Category::Kernel,
+            FrameKind::Marker if names::is_thread_name(&text) => Category::Thread,
             FrameKind::Marker => Category::Marker,
             _ => Category::Java,
         };

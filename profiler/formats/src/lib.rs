@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod call_tree;
+mod fingerprint;
 mod interner;
 pub mod jfr;
 mod labels;
@@ -13,10 +14,14 @@ pub mod model;
 mod names;
 #[doc(hidden)]
 pub mod protobuf;
+#[cfg(feature = "convert")]
+pub mod read;
 mod telemetry;
 mod view;
 mod write;
 
 pub use model::Profile;
 pub use view::{NameStyle, Pattern, View};
+#[cfg(feature = "convert")]
+pub use write::write_difference;
 pub use write::{Format, has_visible_samples, write};

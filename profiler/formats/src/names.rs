@@ -50,6 +50,12 @@ pub(crate) fn thread_name(thread: &Thread) -> String {
     }
 }
 
+/// Whether a bracketed frame, which a reader took for a marker, is a thread's.
+pub(crate) fn is_thread_name(text: &str) -> bool {
+    let before_id = text.trim_end_matches(']').trim_end_matches(|letter: char| letter.is_ascii_digit());
+    before_id == "[tid=" || before_id.ends_with(" tid=")
+}
+
 /// An allocated or locked class as Java source spells it: `[[B` is `byte[][]`.
 pub(crate) fn class_name(class: &str, style: NameStyle) -> String {
     let element = class.trim_start_matches('[');
@@ -72,17 +78,13 @@ pub(crate) fn class_name(class: &str, style: NameStyle) -> String {
 }
 
 fn push_class(name: &mut String, class: &str, style: NameStyle) {
-    let (mut class, tail) = class.split_at(hidden_tail_start(class));
-    if style.simple {
-        class = class.rsplit(['/', '.']).next().unwrap_or(class);
-    }
+    let (stem, tail) = class.split_at(hidden_tail_start(class));
+    let start = if style.simple { stem.rfind(['/', '.']).map_or(0, |separator| separator + 1) } else { 0 };
+    let class = &class[start..class.len() - if style.norm { tail.len() } else { 0 }];
     if style.dot {
         name.extend(class.chars().map(|letter| if letter == '/' { '.' } else { letter }));
     } else {
         name.push_str(class);
-    }
-    if !style.norm {
-        name.push_str(tail);
     }
 }
 
@@ -124,7 +126,7 @@ mod tests {
             assert_eq!(class_name(&format!("a/v2/Main$$Lambda$1{tail}"), norm), "a.v2.Main$$Lambda$1");
         }
         let simple = NameStyle { simple: true, ..Default::default() };
-        assert_eq!(class_name("a/b/Main$$Lambda/0x10", simple), "Main$$Lambda/0x10");
+        assert_eq!(class_name("a/b/Main$$Lambda/0x10", simple), "Main$$Lambda.0x10");
     }
 
     #[test]

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::encoding::{Encode, push_record};
 use super::{CHECKPOINT, KERNEL_DESCRIPTOR, MARKER_MODIFIERS, NATIVE_DESCRIPTOR, schema};
+use crate::fingerprint::mix;
 use crate::model::{FrameKind, Method, Profile, StackId, Thread};
 
 /// Past this many remembered entries, the writer starts afresh rather than grow.
@@ -295,12 +296,4 @@ fn frame_type(kind: FrameKind) -> u8 {
         FrameKind::Kernel => 5,
         FrameKind::C1Compiled => 6,
     }
-}
-
-/// SplitMix64's step: a bijection in which every bit affects every other.
-fn mix(value: u64) -> u64 {
-    let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    value ^ (value >> 31)
 }

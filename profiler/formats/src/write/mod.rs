@@ -6,10 +6,15 @@ mod legacy;
 mod otlp;
 mod page;
 mod pprof;
+#[cfg(feature = "convert")]
+mod speedscope;
 mod stack_sums;
 mod text;
 
 use std::io::{self, BufWriter, Write};
+
+#[cfg(feature = "convert")]
+pub(crate) use page::VERSION as PAGE_VERSION;
 
 use crate::call_tree::CallTree;
 use crate::labels::Spelling;
@@ -33,6 +38,9 @@ pub enum Format {
     Pprof,
     /// OpenTelemetry's `ProfilesData`.
     Otlp,
+    /// The JSON of speedscope.app.
+    #[cfg(feature = "convert")]
+    Speedscope,
     /// As [`Format::Text`], in the layout of async-profiler's 2017 agent.
     LegacyText,
     /// The traces of the Lightweight Java Profiler, which `stackcollapse-ljp.awk` reads.
@@ -48,8 +56,29 @@ pub fn write(profile: &Profile, format: Format, view: &View, mut output: impl Wr
         Format::Jfr => out.write_all(&crate::jfr::in_memory(profile)),
         Format::Pprof => pprof::write(profile, view, out),
         Format::Otlp => otlp::write(profile, view, out),
+        #[cfg(feature = "convert")]
+        Format::Speedscope => speedscope::write(profile, view, out),
         Format::LegacyText => legacy::write_text(profile, view, out),
         Format::RawTraces => legacy::write_raw_traces(profile, view, out),
+    })
+}
+
+/// Writes a profile beside the baseline that it is compared with, as a page or as collapsed stacks.
+#[cfg(feature = "convert")]
+pub fn write_difference(
+    baseline: &Profile,
+    profile: &Profile,
+    format: Format,
+    view: &View,
+    mut output: impl Write,
+) -> io::Result<()> {
+    buffered(&mut output, |out| match format {
+        Format::Collapsed => collapsed::write(Some(baseline), profile, view, out),
+        Format::FlameGraph | Format::Tree => page::write(Some(baseline), profile, format, view, out),
+        _ => Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "only a page or collapsed stacks can hold a difference",
+        )),
     })
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::call_tree::{Amount, CallTree, NodeId, ROOT};
 use crate::labels::Spelling;
-use crate::model::{Profile, Series};
+use crate::model::{Event, Profile, Series};
 use crate::view::View;
 use crate::write::Output;
 use crate::write::json::Quoted;
@@ -48,7 +48,8 @@ pub(super) fn write(
         in_baseline || !totals[node as usize].is_zero()
     });
 
-    write!(out, r#"{{"event":"{}","name":{},"#, series.event.keyword(), Quoted(series.display_name()))?;
+    let name = if series.event == Event::Counter { &series.name } else { series.display_name() };
+    write!(out, r#"{{"event":"{}","name":{},"#, series.event.keyword(), Quoted(name))?;
     write!(out, r#""engine":{},"unit":"{}","#, Quoted(&series.engine), series.event.unit())?;
     write!(out, r#""interval":{},"lost":{},"decimals":{},"#, series.interval, series.lost, series.decimals)?;
     write!(out, r#""size":{}"#, order.len())?;
@@ -71,9 +72,12 @@ pub(super) fn write(
 /// The series of the same event or, between files of one series each, whatever the baseline has.
 fn counterpart<'p>(baseline: &'p Profile, series: &Series, view: &View) -> Option<&'p Series> {
     let only = view.series(baseline).next().filter(|_| view.series(baseline).count() == 1);
-    let untyped = |series: &Series| series.event == crate::model::Event::Counter;
-    let same = view.series(baseline).find(|other| other.event == series.event);
-    same.or(only.filter(|only| untyped(only) || untyped(series)))
+    let untyped = |series: &Series| series.event == Event::Counter;
+    let alike = || view.series(baseline).filter(|other| other.event == series.event);
+    alike()
+        .find(|other| other.name == series.name)
+        .or(alike().next())
+        .or(only.filter(|only| untyped(only) || untyped(series)))
 }
 
 /// Replaces each frame's narrow callees by one marker, so that no one's own time is overstated.

@@ -12,7 +12,7 @@ use super::{Format, Output};
 use crate::model::{Event, Profile, Series};
 use crate::view::View;
 
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 const TEMPLATE: &str = include_str!("../../../page/src/page.html");
 const STYLE: &str = include_str!("../../../page/src/page.css");
 /// Modules, each after those that it imports.

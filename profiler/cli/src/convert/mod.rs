@@ -1,0 +1,117 @@
+//! `jfrconv [options] <input>... [<output>]`: from any profile format to any other.
+
+mod command_line;
+mod events;
+mod files;
+mod progress;
+mod values;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use command_line::Settings;
+pub use command_line::command;
+use files::{Job, STANDARD_STREAM};
+use pyrite_formats::read::{self, Reading};
+use pyrite_formats::{Format, Profile, View};
+
+use crate::failure::{Failure, Result, show, tell};
+use crate::output_file::OutputFile;
+
+pub fn main() -> ExitCode {
+    crate::failure::finish(run())
+}
+
+fn run() -> Result<u8> {
+    let Some(settings) = command_line::parse(std::env::args_os())? else { return Ok(0) };
+    for job in files::jobs(&settings)? {
+        let started = Instant::now();
+        convert(&job, &settings)?;
+        if job.output != Path::new(STANDARD_STREAM) && !job.output.starts_with("/dev") {
+            let inputs: Vec<_> = job.inputs.iter().map(|input| files::short_name(input)).collect();
+            let (inputs, output) = (inputs.join(", "), files::short_name(&job.output));
+            show(format_args!("Converting {inputs} -> {output} # {:.3} s", started.elapsed().as_secs_f64()));
+        }
+    }
+    Ok(0)
+}
+
+fn convert(job: &Job, settings: &Settings) -> Result<()> {
+    let mut view = settings.view.clone();
+    let mut profiles = Vec::new();
+    for input in &job.inputs {
+        let reading = load(input, job.target.format, settings)?;
+        view.title = view.title.or(reading.title);
+        view.total |= reading.total;
+        profiles.push(reading.profile);
+    }
+    let baseline = settings.diff.then(|| profiles.remove(0));
+    let profile = read::merge(profiles);
+    view.style.ann = job.target.format == Format::Collapsed;
+    view.title.get_or_insert_with(|| "Flame Graph".into());
+    if !pyrite_formats::has_visible_samples(&profile, &view) {
+        tell("Warning: all samples were filtered out");
+    }
+
+    let write = |output: &mut dyn Write| match write(baseline.as_ref(), &profile, job, &view, output) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    };
+    if job.output == Path::new(STANDARD_STREAM) {
+        write(&mut io::stdout().lock())
+            .map_err(|error| Failure::new(format!("Could not write the output: {error}"), ""))
+    } else {
+        OutputFile::for_user(&job.output)?.fill_with(|file| write(file))
+    }
+}
+
+fn write(
+    baseline: Option<&Profile>,
+    profile: &Profile,
+    job: &Job,
+    view: &View,
+    output: &mut dyn Write,
+) -> io::Result<()> {
+    let plain = |output: &mut dyn Write| match baseline {
+        Some(baseline) => {
+            pyrite_formats::write_difference(baseline, profile, job.target.format, view, output)
+        }
+        None => pyrite_formats::write(profile, job.target.format, view, output),
+    };
+    if !job.target.gzip {
+        return plain(output);
+    }
+    let mut compressed = flate2::write::GzEncoder::new(output, flate2::Compression::default());
+    plain(&mut compressed)?;
+    compressed.try_finish()
+}
+
+fn load(input: &Path, format: Format, settings: &Settings) -> Result<Reading> {
+    let name = if input == Path::new(STANDARD_STREAM) {
+        "standard input".into()
+    } else {
+        input.display().to_string()
+    };
+    let mut options = settings.read.clone();
+    options.time_step_nanos = (format == Format::Heatmap).then_some(20_000_000);
+    // These formats have a place of their own for lines and threads.
+    options.positions |= format == Format::Pprof;
+    options.threads |= format == Format::Otlp;
+
+    let (stream, length) = files::open(input)?;
+    let mut reading = read::read(progress::Progress::new(stream, &name, length), &options)
+        .map_err(|error| Failure::new(format!("Could not read {name}: {error}"), ""))?;
+    for warning in &reading.warnings {
+        tell(format_args!("Warning: {name}: {warning}"));
+    }
+    events::choose(&mut reading, &name, format, settings)?;
+    if settings.classify {
+        read::classify(&mut reading.profile);
+    }
+    if let Some(grain) = settings.grain {
+        read::coarsen(&mut reading.profile, grain);
+    }
+    Ok(reading)
+}

@@ -1,0 +1,213 @@
+//! Builds a profile in which every method, stack and sum appears once.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use crate::fingerprint::mix;
+use crate::model::*;
+
+#[derive(Default)]
+pub(super) struct Builder {
+    pub profile: Profile,
+    methods: FxHashMap<Method, u32>,
+    threads: FxHashMap<Thread, u32>,
+    classes: FxHashMap<String, u32>,
+    stacks: StackTable,
+    /// Of the nodes, worked out only once [`Builder::child`] needs them.
+    fingerprints: Vec<u64>,
+    /// For each node, the series (plus one) and the index of its first sum, which is usually its only one.
+    first_sums: Vec<(u32, u32)>,
+    other_sums: FxHashMap<SumKey, u32>,
+    prefixes: Vec<u64>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SumKey {
+    series: u32,
+    /// The stack, thread and class, each plus one.
+    ids: [u32; 3],
+    time_nanos: u64,
+    variant: u8,
+}
+
+impl SumKey {
+    fn new(series: usize, sample: &Sample) -> SumKey {
+        let variant = match sample.detail {
+            Detail::Runnable => 1,
+            Detail::Sleeping => 2,
+            Detail::Object { outside_tlab, .. } => 3 + u8::from(outside_tlab),
+            _ => 0,
+        };
+        let ids = [sample.stack.map(|id| id.0), sample.thread.map(|id| id.0), sample.class.map(|id| id.0)];
+        SumKey {
+            series: series as u32,
+            ids: ids.map(|id| id.map_or(0, |id| id + 1)),
+            time_nanos: sample.time_nanos,
+            variant,
+        }
+    }
+}
+
+fn intern<T: Clone + Eq + Hash>(indexes: &mut FxHashMap<T, u32>, values: &mut Vec<T>, value: T) -> u32 {
+    *indexes.entry(value).or_insert_with_key(|value| {
+        values.push(value.clone());
+        values.len() as u32 - 1
+    })
+}
+
+impl Builder {
+    pub fn method(&mut self, method: Method) -> MethodId {
+        MethodId(intern(&mut self.methods, &mut self.profile.methods, method))
+    }
+
+    pub fn thread(&mut self, thread: Thread) -> ThreadId {
+        ThreadId(intern(&mut self.threads, &mut self.profile.threads, thread))
+    }
+
+    pub fn class(&mut self, class: String) -> ClassId {
+        ClassId(intern(&mut self.classes, &mut self.profile.classes, class))
+    }
+
+    /// Most of a stack is usually known already. So this looks for its longest known prefix from the leaf
+    /// down, which spares a look-up, and most likely a cache miss, for every frame below.
+    pub fn stack(&mut self, leaf_first: &[Frame]) -> Option<StackId> {
+        self.prefixes.clear();
+        let mut fingerprint = 0;
+        self.prefixes.extend(leaf_first.iter().rev().map(|&frame| {
+            fingerprint = extend(fingerprint, frame);
+            fingerprint
+        }));
+        let known = self
+            .prefixes
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(depth, &prefix)| Some((depth + 1, self.stacks.find(prefix)?)));
+        let (depth, mut parent) = known.map_or((0, None), |(depth, stack)| (depth, Some(stack)));
+        for (&fingerprint, &frame) in self.prefixes.iter().zip(leaf_first.iter().rev()).skip(depth) {
+            self.profile.stacks.push(StackNode { parent, frame });
+            parent = Some(self.stacks.push(fingerprint));
+        }
+        parent
+    }
+
+    pub fn child(&mut self, parent: Option<StackId>, frame: Frame) -> StackId {
+        let of_node = |known: &[u64], node: &StackNode| {
+            extend(node.parent.map_or(0, |id| known[id.0 as usize]), node.frame)
+        };
+        for node in &self.profile.stacks[self.fingerprints.len()..] {
+            self.fingerprints.push(of_node(&self.fingerprints, node));
+        }
+        let node = StackNode { parent, frame };
+        let fingerprint = of_node(&self.fingerprints, &node);
+        self.stacks.find(fingerprint).unwrap_or_else(|| {
+            self.profile.stacks.push(node);
+            self.stacks.push(fingerprint)
+        })
+    }
+
+    /// Adds a sample to the sum of those with the same stack, thread, class, time and kind of detail.
+    pub fn add(&mut self, series: usize, sample: Sample) {
+        let key = SumKey::new(series, &sample);
+        let samples = &mut self.profile.series[series].samples;
+        let new = samples.len() as u32;
+        self.first_sums.resize(self.profile.stacks.len(), (0, 0));
+        let index = match sample.stack.map(|stack| &mut self.first_sums[stack.0 as usize]) {
+            Some(first @ (0, _)) => {
+                *first = (key.series + 1, new);
+                new
+            }
+            Some(&mut (owner, index))
+                if owner == key.series + 1 && SumKey::new(series, &samples[index as usize]) == key =>
+            {
+                index
+            }
+            _ => *self.other_sums.entry(key).or_insert(new),
+        };
+        if index == new {
+            let detail = match sample.detail {
+                Detail::Runnable | Detail::Sleeping => sample.detail,
+                Detail::Object { outside_tlab, .. } => Detail::Object { size: 0, outside_tlab },
+                _ => Detail::None,
+            };
+            samples.push(Sample { count: 0, weight: 0, detail, ..sample });
+        }
+        let sum = &mut samples[index as usize];
+        sum.count = sum.count.saturating_add(sample.count);
+        sum.weight = sum.weight.saturating_add(sample.weight);
+    }
+
+    /// Takes in another profile's tables, and returns what turns one of its samples into one of ours.
+    pub fn adopt(&mut self, other: &mut Profile) -> impl Fn(Sample) -> Sample + use<> {
+        let methods: Vec<_> = other.methods.drain(..).map(|method| self.method(method)).collect();
+        let threads: Vec<_> = other.threads.drain(..).map(|thread| self.thread(thread)).collect();
+        let classes: Vec<_> = other.classes.drain(..).map(|class| self.class(class)).collect();
+        let mut stacks: Vec<StackId> = Vec::with_capacity(other.stacks.len());
+        for StackNode { parent, frame } in std::mem::take(&mut other.stacks) {
+            let frame = Frame { method: methods[frame.method.0 as usize], ..frame };
+            stacks.push(self.child(parent.map(|parent| stacks[parent.0 as usize]), frame));
+        }
+        move |sample| Sample {
+            stack: sample.stack.map(|id| stacks[id.0 as usize]),
+            thread: sample.thread.map(|id| threads[id.0 as usize]),
+            class: sample.class.map(|id| classes[id.0 as usize]),
+            context: None,
+            ..sample
+        }
+    }
+}
+
+/// The frame's own share does not depend on the prefix, so a processor works on several at once.
+fn extend(prefix: u64, frame: Frame) -> u64 {
+    let position =
+        (u64::from(frame.line) << 32 | u64::from(frame.bytecode_index)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    mix(prefix ^ position ^ (u64::from(frame.method.0) << 8 | frame.kind as u64))
+}
+
+/// Finds nodes by fingerprint. Among ten million, two share one in about one input of 400,000.
+#[derive(Default)]
+struct StackTable {
+    length: u32,
+    /// Open addressing: the two halves of a fingerprint, and its node plus one; 0 if free.
+    slots: Vec<[u32; 3]>,
+}
+
+impl StackTable {
+    fn find(&self, fingerprint: u64) -> Option<StackId> {
+        let wanted = [(fingerprint >> 32) as u32, fingerprint as u32];
+        let mut at = self.home(wanted[0]);
+        loop {
+            let &[high, low, node] = self.slots.get(at).filter(|slot| slot[2] != 0)?;
+            if [high, low] == wanted {
+                return Some(StackId(node - 1));
+            }
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    fn push(&mut self, fingerprint: u64) -> StackId {
+        if self.length as usize >= self.slots.len() / 4 * 3 {
+            let larger = vec![[0; 3]; (self.slots.len() * 2).max(1024)];
+            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot[2] != 0) {
+                self.place(slot);
+            }
+        }
+        self.length += 1;
+        self.place([(fingerprint >> 32) as u32, fingerprint as u32, self.length]);
+        StackId(self.length - 1)
+    }
+
+    fn place(&mut self, slot: [u32; 3]) {
+        let mut at = self.home(slot[0]);
+        while self.slots[at][2] != 0 {
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+        self.slots[at] = slot;
+    }
+
+    /// From the highest bits, so that growing the table reads and writes it in order.
+    fn home(&self, high: u32) -> usize {
+        ((u64::from(high) * self.slots.len() as u64) >> 32) as usize
+    }
+}

@@ -1,0 +1,250 @@
+//! The events of one chunk, as samples.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
+use super::chunk::Header;
+use super::cursor::{Cursor, Parsed};
+use super::metadata::{Metadata, Plan, Values};
+use super::pools::Pools;
+use crate::model::{Detail, Sample, Series, ThreadId};
+use crate::read::builder::Builder;
+use crate::read::{ReadOptions, Source};
+
+/// What a chunk holds. Times are nanoseconds since the epoch, or 0 where none are kept.
+#[derive(Default)]
+pub(super) struct Contents {
+    /// Has a series for each of [`Source::ALL`]. Execution samples have no weight yet.
+    pub builder: Builder,
+    pub present: [bool; Source::ALL.len()],
+    /// Names and values, with the JDK's `period` renamed after the source that it is for.
+    pub settings: Vec<(String, String)>,
+    /// For finding leaks: each block, with its address in the detail, and each free, with a count of 0.
+    pub blocks: Vec<Sample>,
+    pub spans: Vec<(ThreadId, RangeInclusive<u64>)>,
+    /// Samples whose stacks were in the part that is cut off.
+    pub dropped: u64,
+}
+
+pub(super) fn new_builder() -> Builder {
+    let mut builder = Builder::default();
+    builder.profile.series =
+        Source::ALL.map(|source| Series { event: source.event(), ..Series::default() }).into();
+    builder
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Execution,
+    NativeMethod,
+    Other(Source),
+    OutsideTlab,
+    Free,
+    Span,
+    Setting,
+    Lost,
+}
+
+/// The fields that are read of any event, in the order in which [`Events::sample`] takes them apart.
+const NUMBERS: [&str; 9] = [
+    "startTime",
+    "duration",
+    "eventThread|sampledThread",
+    "stackTrace",
+    "objectClass|monitorClass|parkedClass",
+    "state|id",
+    "allocationSize|size|samples|count",
+    "tlabSize|weight|samplingPeriod",
+    "address",
+];
+
+fn kind(name: &str) -> Option<Kind> {
+    Some(match name {
+        "jdk.ExecutionSample" => Kind::Execution,
+        "jdk.NativeMethodSample" => Kind::NativeMethod,
+        "jdk.CPUTimeSample" => Kind::Other(Source::CpuTime),
+        "profiler.WallClockSample" => Kind::Other(Source::Wall),
+        "jdk.ObjectAllocationInNewTLAB" | "jdk.ObjectAllocationSample" => Kind::Other(Source::Alloc),
+        "jdk.ObjectAllocationOutsideTLAB" => Kind::OutsideTlab,
+        "profiler.LiveObject" => Kind::Other(Source::Live),
+        "jdk.JavaMonitorEnter" | "jdk.ThreadPark" => Kind::Other(Source::Lock),
+        "profiler.Malloc" => Kind::Other(Source::NativeMemory),
+        "profiler.Free" => Kind::Free,
+        "profiler.NativeLock" => Kind::Other(Source::NativeLock),
+        "jdk.MethodTrace" => Kind::Other(Source::Trace),
+        "profiler.Span" => Kind::Span,
+        "jdk.ActiveSetting" => Kind::Setting,
+        "profiler.LostSamples" => Kind::Lost,
+        _ => return None,
+    })
+}
+
+pub(super) struct Events<'a> {
+    pub contents: Contents,
+    plans: FxHashMap<u64, (Kind, Plan<'a>)>,
+    pools: Pools<'a>,
+    header: Header,
+    first_start: u64,
+    window: RangeInclusive<u64>,
+    is_cut: bool,
+    options: &'a ReadOptions,
+    /// Only a profiler's chunks have this state. It marks their CPU samples.
+    default_state: Option<u64>,
+    runnable_state: Option<u64>,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(
+        metadata: &'a Metadata,
+        pools: Pools<'a>,
+        header: Header,
+        first_start: u64,
+        is_cut: bool,
+        options: &'a ReadOptions,
+    ) -> Self {
+        let plans = metadata.types.iter().filter_map(|(&id, declared)| {
+            Some((
+                id,
+                (
+                    kind(&declared.name)?,
+                    Plan::new(metadata, &declared.fields, &NUMBERS, &["name|tag|event", "value"]),
+                ),
+            ))
+        });
+        Events {
+            contents: Contents { builder: new_builder(), ..Contents::default() },
+            plans: plans.collect(),
+            default_state: pools.state_key("STATE_DEFAULT"),
+            runnable_state: pools.state_key("STATE_RUNNABLE"),
+            pools,
+            header,
+            first_start,
+            window: super::window(options, first_start, None),
+            is_cut,
+            options,
+        }
+    }
+
+    pub fn read(&mut self, type_id: u64, cursor: &mut Cursor<'a>) -> Parsed<()> {
+        let Some((kind, plan)) = self.plans.get(&type_id) else { return Ok(()) };
+        let values = plan.read(cursor)?;
+        let state = Some(values.numbers[5]);
+        match *kind {
+            // The JDK samples threads that run Java, on a CPU or not, so its samples serve as either kind.
+            Kind::Execution if self.default_state.is_none() && self.options.sources == [Source::Wall] => {
+                self.sample(Source::Wall, false, &values)?;
+            }
+            Kind::Execution if self.default_state.is_none_or(|default| state == Some(default)) => {
+                self.sample(Source::Cpu, false, &values)?
+            }
+            Kind::Execution | Kind::NativeMethod => self.sample(Source::Wall, false, &values)?,
+            Kind::OutsideTlab => self.sample(Source::Alloc, true, &values)?,
+            Kind::Other(source) => {
+                if source == Source::Trace && self.options.tag.is_none() {
+                    self.span(&values);
+                }
+                self.sample(source, false, &values)?;
+            }
+            Kind::Free => self.free(&values),
+            Kind::Span
+                if self.options.tag.as_ref().is_some_and(|tag| *tag != self.pools.text(values.texts[0])) => {}
+            Kind::Span => self.span(&values),
+            Kind::Setting => self.setting(&values),
+            Kind::Lost => self.lost(&values),
+        }
+        Ok(())
+    }
+
+    fn sample(&mut self, source: Source, outside_tlab: bool, values: &Values) -> Parsed<()> {
+        let [start, duration, thread, stack, class, state, size, estimate, address] = values.numbers;
+        self.contents.present[source as usize] = true;
+        let time = self.header.time(start);
+        let is_wanted = self.options.sources.is_empty() || self.options.sources.contains(&source);
+        if !is_wanted || !self.window.contains(&time) || !self.has_wanted_state(source, state) {
+            return Ok(());
+        }
+        let (count, weight, detail) = match source {
+            Source::Cpu => (1, 0, Detail::None),
+            Source::CpuTime => (1, self.header.nanos(estimate).max(0) as u64, Detail::None),
+            Source::Wall if Some(state) == self.runnable_state => (size.max(1), 0, Detail::Runnable),
+            Source::Wall => (size.max(1), 0, Detail::Sleeping),
+            Source::Alloc | Source::Live => {
+                (1, if estimate == 0 { size } else { estimate }, Detail::Object { size, outside_tlab })
+            }
+            Source::NativeMemory => (1, size, Detail::NativeMemory { address, size }),
+            Source::Lock | Source::NativeLock | Source::Trace => {
+                (1, self.header.nanos(duration).max(0) as u64, Detail::None)
+            }
+        };
+        let builder = &mut self.contents.builder;
+        self.pools.met_missing = false;
+        let stack = self.pools.stack(stack, builder)?;
+        let class = if class == 0 { None } else { self.pools.class(class, builder) };
+        if self.is_cut && self.pools.met_missing {
+            self.contents.dropped = self.contents.dropped.saturating_add(count);
+            return Ok(());
+        }
+        let thread = (self.options.threads || self.options.filters_by_span())
+            .then(|| self.pools.thread(thread, builder));
+        let sample = Sample { stack, thread, class, context: None, time_nanos: time, count, weight, detail };
+        if source == Source::NativeMemory && self.options.leak_tail.is_some() {
+            self.contents.blocks.push(sample);
+        } else if self.options.filters_late() {
+            builder.add(source as usize, sample);
+        } else {
+            builder.add(
+                source as usize,
+                Sample { time_nanos: super::kept_time(time, self.first_start, self.options), ..sample },
+            );
+        }
+        Ok(())
+    }
+
+    fn has_wanted_state(&self, source: Source, state: u64) -> bool {
+        match self.options.states {
+            Some(states) if matches!(source, Source::Cpu | Source::Wall) => match Some(state) {
+                state if state == self.default_state => states.default,
+                state if state == self.runnable_state => states.runnable,
+                _ => states.sleeping,
+            },
+            _ => true,
+        }
+    }
+
+    /// A free after `--to` does not count: the block was still held at the end of the range.
+    fn free(&mut self, values: &Values) {
+        let time_nanos = self.header.time(values.numbers[0]);
+        if self.options.leak_tail.is_some() && self.window.contains(&time_nanos) {
+            let detail = Detail::NativeMemory { address: values.numbers[8], size: 0 };
+            self.contents.blocks.push(Sample { time_nanos, detail, ..Sample::default() });
+        }
+    }
+
+    fn span(&mut self, values: &Values) {
+        let [start, duration, thread, ..] = values.numbers;
+        let (start, duration) = (self.header.time(start), self.header.nanos(duration).max(0) as u64);
+        if self.options.filters_by_span() && duration >= self.options.latency_nanos.unwrap_or(0) {
+            let thread = self.pools.thread(thread, &mut self.contents.builder);
+            self.contents.spans.push((thread, start..=start.saturating_add(duration)));
+        }
+    }
+
+    fn setting(&mut self, values: &Values) {
+        let name = match (self.pools.text(values.texts[0]), self.plans.get(&values.numbers[5])) {
+            (name, Some((Kind::Execution, _))) if name == "period" => "interval".into(),
+            (name, Some((Kind::NativeMethod, _))) if name == "period" => "wall".into(),
+            (name, _) => name,
+        };
+        self.contents.settings.push((name, self.pools.text(values.texts[1])));
+    }
+
+    fn lost(&mut self, values: &Values) {
+        let event = self.pools.text(values.texts[0]);
+        let source = Source::ALL.into_iter().find(|source| source.keyword() == event).unwrap_or(Source::Cpu);
+        if self.window.contains(&self.header.time(values.numbers[0])) {
+            let lost = &mut self.contents.builder.profile.series[source as usize].lost;
+            *lost = lost.saturating_add(values.numbers[6]);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Chunks joined in order, and the filters that need the whole recording.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
+use super::chunk::Header;
+use super::events::{Contents, new_builder};
+use crate::model::{Detail, Event, Profile, Sample, Series, ThreadId};
+use crate::read::builder::Builder;
+use crate::read::{ReadOptions, Reading, Source};
+
+pub(super) struct Recording<'o> {
+    options: &'o ReadOptions,
+    builder: Builder,
+    first_start: Option<u64>,
+    start: u64,
+    end: u64,
+    present: [bool; Source::ALL.len()],
+    /// A profiler may write them in its first chunk only.
+    settings: FxHashMap<String, String>,
+    held_blocks: BTreeMap<u64, Sample>,
+    spans: Vec<(ThreadId, RangeInclusive<u64>)>,
+    pub dropped: u64,
+}
+
+impl<'o> Recording<'o> {
+    pub fn new(options: &'o ReadOptions) -> Self {
+        Recording {
+            options,
+            builder: new_builder(),
+            first_start: None,
+            start: u64::MAX,
+            end: 0,
+            present: Default::default(),
+            settings: FxHashMap::default(),
+            held_blocks: BTreeMap::new(),
+            spans: Vec::new(),
+            dropped: 0,
+        }
+    }
+
+    pub fn add(&mut self, header: Header, mut chunk: Contents) {
+        self.first_start.get_or_insert(header.start_nanos);
+        self.start = self.start.min(header.start_nanos);
+        self.end = self.end.max(header.start_nanos.saturating_add(header.duration_nanos));
+        self.dropped = self.dropped.saturating_add(chunk.dropped);
+        self.present = std::array::from_fn(|index| self.present[index] || chunk.present[index]);
+        self.settings.extend(chunk.settings);
+        for (source, series) in Source::ALL.into_iter().zip(&mut chunk.builder.profile.series) {
+            self.describe(source, series);
+            if matches!(source, Source::Cpu | Source::Wall) {
+                series
+                    .samples
+                    .iter_mut()
+                    .for_each(|sample| sample.weight = sample.count.saturating_mul(series.interval));
+            }
+        }
+
+        let ours = &self.builder.profile;
+        let is_empty = ours.methods.is_empty() && ours.threads.is_empty() && ours.classes.is_empty();
+        if is_empty && ours.series.iter().all(|series| series.samples.is_empty() && series.lost == 0) {
+            self.builder = chunk.builder;
+        } else {
+            let mut profile = std::mem::take(&mut chunk.builder).profile;
+            let adopted = self.builder.adopt(&mut profile);
+            chunk.blocks.iter_mut().for_each(|block| *block = adopted(*block));
+            for (thread, _) in &mut chunk.spans {
+                *thread =
+                    adopted(Sample { thread: Some(*thread), ..Sample::default() }).thread.unwrap_or_default();
+            }
+            for (index, series) in profile.series.into_iter().enumerate() {
+                self.add_series(index, series, &adopted);
+            }
+        }
+        self.spans.extend(chunk.spans);
+        // Each thread's events are in order, but a block is often freed by another thread.
+        chunk.blocks.sort_by_key(|block| block.time_nanos);
+        for block in chunk.blocks {
+            match block.detail {
+                Detail::NativeMemory { address, .. } if block.count > 0 => {
+                    _ = self.held_blocks.insert(address, block)
+                }
+                Detail::NativeMemory { address, .. } => _ = self.held_blocks.remove(&address),
+                _ => {}
+            }
+        }
+    }
+
+    fn add_series(&mut self, index: usize, mut series: Series, adopted: &impl Fn(Sample) -> Sample) {
+        let samples = std::mem::take(&mut series.samples);
+        let ours = &mut self.builder.profile.series[index];
+        let lost = ours.lost.saturating_add(series.lost);
+        if ours.samples.is_empty() {
+            *ours = series;
+        }
+        ours.lost = lost;
+        samples.into_iter().for_each(|sample| self.builder.add(index, adopted(sample)));
+    }
+
+    /// Names a series, and gives it the interval that its samples were taken at.
+    fn describe(&self, source: Source, series: &mut Series) {
+        let setting = |name: &str| self.settings.get(name).map_or("", String::as_str);
+        let interval = |name: &str| parse_interval(setting(name)).filter(|&interval| interval > 0);
+        series.name = source.keyword().into();
+        match (source, setting("event")) {
+            (Source::Cpu, "" | "cpu" | "itimer" | "ctimer" | "cpu-clock" | "wall" | "alloc" | "lock") => {
+                series.engine = setting("engine").into();
+                series.interval = interval("interval").unwrap_or(10_000_000);
+            }
+            (Source::Cpu, event) => {
+                let is_method = event.contains('.') && !event.contains(':');
+                series.event = if is_method { Event::MethodCall } else { Event::Counter };
+                series.name = event.into();
+                series.interval = interval("interval").unwrap_or(1);
+            }
+            (Source::Wall, event) => {
+                let is_jdk = !self.settings.contains_key("event") && self.settings.contains_key("stackTrace");
+                if is_jdk && self.options.sources != [Source::Wall] {
+                    series.name = "in native methods".into();
+                }
+                let as_main_event =
+                    interval("interval").filter(|_| event == "wall" || setting("engine") == "wall");
+                series.interval = interval("wall").or(as_main_event).unwrap_or(50_000_000);
+            }
+            _ => series.interval = interval(source.keyword()).unwrap_or(0),
+        }
+    }
+
+    pub fn finish(mut self) -> Reading {
+        let first_start = self.first_start.unwrap_or(0);
+        let window = super::window(self.options, first_start, Some(self.end));
+        let (start, end) = (self.start.max(*window.start()), self.end.min(*window.end()));
+        let mut profile = std::mem::take(&mut self.builder).profile;
+        if let Some(tail) = self.options.leak_tail {
+            let tail_start = end.saturating_sub((end.saturating_sub(start) as f64 * tail) as u64);
+            let leaks =
+                self.held_blocks.values().filter(|block| tail == 0.0 || block.time_nanos <= tail_start);
+            profile.series[Source::NativeMemory as usize].samples.extend(leaks);
+        }
+        if self.options.filters_late() {
+            self.filter(&mut profile, &window);
+        }
+        for sample in profile.series.iter_mut().flat_map(|series| &mut series.samples) {
+            sample.time_nanos =
+                super::kept_time(sample.time_nanos, first_start, self.options).saturating_sub(start);
+        }
+        (profile.start_nanos, profile.duration_nanos) = (start, end.saturating_sub(start));
+
+        let present: Vec<_> =
+            Source::ALL.into_iter().filter(|&source| self.present[source as usize]).collect();
+        let is_kept = |source: &Source| {
+            present.contains(source)
+                && (self.options.sources.is_empty() || self.options.sources.contains(source))
+        };
+        let kept = Source::ALL
+            .into_iter()
+            .zip(std::mem::take(&mut profile.series))
+            .filter(|(source, _)| is_kept(source));
+        let (sources, series) = kept.unzip();
+        Reading {
+            profile: Profile { series, ..profile },
+            sources,
+            present: Some(present),
+            has_times: true,
+            ..Reading::default()
+        }
+    }
+
+    fn filter(&mut self, profile: &mut Profile, window: &RangeInclusive<u64>) {
+        // By thread and start, each with the latest end so far, since spans may nest.
+        let os_id = |thread: ThreadId| profile.threads[thread.0 as usize].os_id;
+        let mut spans: Vec<_> =
+            self.spans.iter().map(|(thread, span)| (os_id(*thread), *span.start(), *span.end())).collect();
+        spans.sort_unstable();
+        for index in 1..spans.len() {
+            if spans[index - 1].0 == spans[index].0 {
+                spans[index].2 = spans[index].2.max(spans[index - 1].2);
+            }
+        }
+        let in_span = |sample: &Sample| {
+            let Some(thread) = sample.thread.map(os_id) else { return false };
+            let begun =
+                spans.partition_point(|&(owner, start, _)| (owner, start) <= (thread, sample.time_nanos));
+            spans[..begun].last().is_some_and(|&(owner, _, end)| owner == thread && sample.time_nanos <= end)
+        };
+        for series in &mut profile.series {
+            series.samples.retain(|sample| {
+                window.contains(&sample.time_nanos) && (!self.options.filters_by_span() || in_span(sample))
+            });
+        }
+    }
+}
+
+/// A profiler writes a bare number; the JDK writes `20 ms`.
+fn parse_interval(text: &str) -> Option<u64> {
+    let (number, unit) =
+        text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len()));
+    let units = [("", 1), ("ns", 1), ("us", 1000), ("ms", 1_000_000), ("s", 1_000_000_000)];
+    number.parse::<u64>().ok()?.checked_mul(units.into_iter().find(|(name, _)| *name == unit.trim())?.1)
+}

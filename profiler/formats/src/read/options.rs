@@ -1,0 +1,121 @@
+//! What to keep of an input. Whatever is not asked for is summed away, which keeps memory flat.
+
+use crate::model::Event;
+
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Empty for all.
+    pub sources: Vec<Source>,
+    pub threads: bool,
+    /// Keep line numbers and bytecode indexes.
+    pub positions: bool,
+    /// Keep the times of samples, rounded down to a multiple of this.
+    pub time_step_nanos: Option<u64>,
+    pub states: Option<States>,
+    pub from: Option<Moment>,
+    pub to: Option<Moment>,
+    /// Keep only native allocations that were never freed, except in this last share of the recording.
+    pub leak_tail: Option<f64>,
+    /// Keep only samples inside a span or traced call of their thread that lasted at least this long.
+    pub latency_nanos: Option<u64>,
+    /// Keep only samples inside a span of their thread that has this tag.
+    pub tag: Option<String>,
+}
+
+impl ReadOptions {
+    pub(super) fn filters_by_span(&self) -> bool {
+        self.latency_nanos.is_some() || self.tag.is_some()
+    }
+
+    /// Whether some filter can be applied only once the whole recording is known.
+    pub(super) fn filters_late(&self) -> bool {
+        self.filters_by_span()
+            || [self.from, self.to].iter().any(|moment| matches!(moment, Some(Moment::BeforeEnd(_))))
+    }
+}
+
+/// A kind of sample in a recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Source {
+    Cpu,
+    /// `jdk.CPUTimeSample`, of JDK 25.
+    CpuTime,
+    Wall,
+    Alloc,
+    Live,
+    Lock,
+    NativeMemory,
+    NativeLock,
+    Trace,
+}
+
+impl Source {
+    pub const ALL: [Source; 9] = [
+        Source::Cpu,
+        Source::CpuTime,
+        Source::Wall,
+        Source::Alloc,
+        Source::Live,
+        Source::Lock,
+        Source::NativeMemory,
+        Source::NativeLock,
+        Source::Trace,
+    ];
+
+    pub fn event(self) -> Event {
+        match self {
+            Source::Cpu | Source::CpuTime => Event::Cpu,
+            Source::Wall => Event::Wall,
+            Source::Alloc => Event::Allocation,
+            Source::Live => Event::LiveObject,
+            Source::Lock => Event::Lock,
+            Source::NativeMemory => Event::Malloc,
+            Source::NativeLock => Event::NativeLock,
+            Source::Trace => Event::MethodTrace,
+        }
+    }
+
+    /// The converter's flag for it, without the dashes.
+    pub fn keyword(self) -> &'static str {
+        if self == Source::CpuTime { "cpu-time" } else { self.event().keyword() }
+    }
+}
+
+/// The thread states whose execution samples are kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct States {
+    /// That of the profiler's CPU samples.
+    pub default: bool,
+    pub runnable: bool,
+    pub sleeping: bool,
+}
+
+/// A point in a recording. All numbers are nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub enum Moment {
+    AfterStart(u64),
+    BeforeEnd(u64),
+    SinceEpoch(u64),
+    /// Its first occurrence from an hour before the start. The function gives local time's lead over
+    /// UTC, in seconds, at a second since the epoch.
+    TimeOfDay(u64, fn(i64) -> i64),
+}
+
+impl Moment {
+    /// Nanoseconds since the epoch, unless that depends on an end that is not known yet.
+    pub(super) fn resolve(self, start: u64, end: Option<u64>) -> Option<u64> {
+        const SECOND: i128 = 1_000_000_000;
+        match self {
+            Moment::AfterStart(nanos) => Some(start.saturating_add(nanos)),
+            Moment::BeforeEnd(nanos) => Some(end?.saturating_sub(nanos)),
+            Moment::SinceEpoch(nanos) => Some(nanos),
+            Moment::TimeOfDay(nanos, utc_offset) => {
+                let offset = |at: i128| i128::from(utc_offset((at / SECOND) as i64)) * SECOND;
+                let earliest = i128::from(start) - 3600 * SECOND;
+                let local = earliest + offset(earliest);
+                let local = local + (i128::from(nanos) - local).rem_euclid(86_400 * SECOND);
+                Some((local - offset(local - offset(earliest))).max(0) as u64)
+            }
+        }
+    }
+}
