@@ -56,7 +56,7 @@ pub(crate) enum Spelling {
     Text,
     /// No suffixes: the format has other means to show a frame's kind, or none.
     Bare,
-    /// As `Bare`, with a label per line, which is kept beside the text.
+    /// A suffix for the kernel only, and a label per line, which is kept beside the text.
     Located,
 }
 
@@ -160,8 +160,12 @@ impl<'v> Labels<'v> {
         if self.spelling == Spelling::Collapsed && self.style.sig && method.signature.contains(';') {
             text = text.replace(&method.signature, &method.signature.replace(';', "|"));
         }
-        let has_suffixes = matches!(self.spelling, Spelling::Collapsed | Spelling::Text);
-        if has_suffixes && (self.style.ann || frame.kind == FrameKind::Kernel) {
+        let has_suffix = match self.spelling {
+            Spelling::Collapsed | Spelling::Text => self.style.ann || frame.kind == FrameKind::Kernel,
+            Spelling::Located => frame.kind == FrameKind::Kernel,
+            Spelling::Bare => false,
+        };
+        if has_suffix {
             text.push_str(names::kind_suffix(frame.kind));
             matches = matches.and(self.test(&text));
         }

@@ -107,6 +107,9 @@ fn load(input: &Path, format: Format, settings: &Settings) -> Result<Reading> {
         tell(format_args!("Warning: {name}: {warning}"));
     }
     events::choose(&mut reading, &name, format, settings)?;
+    if settings.diff {
+        read::unify_lambdas(&mut reading.profile);
+    }
     if settings.classify {
         read::classify(&mut reading.profile);
     }

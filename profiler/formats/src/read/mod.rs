@@ -15,7 +15,7 @@ use std::fmt;
 use std::io::{self, Read};
 
 pub use classify::classify;
-pub use combine::{coarsen, merge, mix_series};
+pub use combine::{coarsen, merge, mix_series, unify_lambdas};
 pub use options::{Moment, ReadOptions, Source, States};
 
 use crate::model::Profile;

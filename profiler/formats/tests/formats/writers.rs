@@ -9,7 +9,10 @@ fn collapsed(view: View) -> String {
 }
 
 fn page_data(profile: &Profile, format: Format, view: &View) -> String {
-    let page = text(profile, format, view);
+    data_of(&text(profile, format, view))
+}
+
+fn data_of(page: &str) -> String {
     assert!(page.starts_with("<!DOCTYPE html>"));
     let (_, data) = page.split_once(r#"id="pyrite-profile">"#).unwrap();
     data.split_once("</script>").unwrap().0.to_owned()
@@ -133,6 +136,27 @@ fn otlp_bytes() {
     let version = env!("CARGO_PKG_VERSION").as_bytes();
     let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
     assert_snapshot!(dump(&bytes[at + version.len()..]));
+}
+
+#[cfg(feature = "convert")]
+#[test]
+fn speedscope() {
+    assert_snapshot!(text(&profile(), Format::Speedscope, &View { total: true, ..View::default() }));
+}
+
+#[cfg(feature = "convert")]
+#[test]
+fn differences() {
+    let mut newer = profile();
+    newer.series[0].samples.truncate(3);
+    newer.series[0].samples[0].count = 30;
+    let view = View { event: Some(Event::Cpu), ..View::default() };
+    let [collapsed, page] = [Format::Collapsed, Format::FlameGraph].map(|format| {
+        let mut output = Vec::new();
+        pyrite_formats::write_difference(&profile(), &newer, format, &view, &mut output).unwrap();
+        String::from_utf8(output).unwrap()
+    });
+    assert_snapshot!(collapsed + &data_of(&page));
 }
 
 const ALL_FORMATS: &[Format] = &[

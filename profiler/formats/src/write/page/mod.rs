@@ -16,8 +16,26 @@ pub(crate) const VERSION: u32 = 1;
 const TEMPLATE: &str = include_str!("../../../page/src/page.html");
 const STYLE: &str = include_str!("../../../page/src/page.css");
 /// Modules, each after those that it imports.
-const SCRIPTS: &[&str] =
-    &[include_str!("../../../page/src/data.js"), include_str!("../../../page/src/main.js")];
+const SCRIPTS: &[&str] = &[
+    include_str!("../../../page/src/data.js"),
+    include_str!("../../../page/src/dom.js"),
+    include_str!("../../../page/src/units.js"),
+    include_str!("../../../page/src/model.js"),
+    include_str!("../../../page/src/boxes.js"),
+    include_str!("../../../page/src/state.js"),
+    include_str!("../../../page/src/search.js"),
+    include_str!("../../../page/src/scene.js"),
+    include_str!("../../../page/src/colors.js"),
+    include_str!("../../../page/src/tooltip.js"),
+    include_str!("../../../page/src/flame.js"),
+    include_str!("../../../page/src/cells.js"),
+    include_str!("../../../page/src/tree.js"),
+    include_str!("../../../page/src/table.js"),
+    include_str!("../../../page/src/heatmap.js"),
+    include_str!("../../../page/src/controls.js"),
+    include_str!("../../../page/src/keys.js"),
+    include_str!("../../../page/src/main.js"),
+];
 
 pub(super) fn write(
     baseline: Option<&Profile>,
@@ -58,11 +76,7 @@ fn write_header(
     view: &View,
     out: &mut Output,
 ) -> io::Result<()> {
-    let opening_view = match format {
-        Format::Tree => "tree",
-        _ if view.reverse => "callers",
-        _ => "flame",
-    };
+    let opening_view = if format == Format::Tree { "tree" } else { "flame" };
     write!(out, r#"{{"version":{VERSION},"title":{},"#, Quoted(title))?;
     write!(out, r#""startMillis":{},"#, profile.start_nanos / 1_000_000)?;
     write!(out, r#""durationMillis":{},"#, profile.duration_nanos / 1_000_000)?;

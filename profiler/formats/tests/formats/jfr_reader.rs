@@ -1,0 +1,106 @@
+use pyrite_formats::model::*;
+use pyrite_formats::read::{self, Moment, ReadOptions, Source, States};
+use pyrite_formats::{Format, NameStyle, View};
+
+use crate::fixture::{self, MILLI, bytes, every_event, text};
+use crate::readers::{gzip, open, refusal};
+
+fn recording() -> Vec<u8> {
+    bytes(&every_event(), Format::Jfr, &View::default())
+}
+
+/// The count and the weight of each series.
+pub fn sums(profile: &Profile) -> Vec<(u64, u64)> {
+    let sum = |series: &Series| {
+        series.samples.iter().fold((0, 0), |sum, sample| (sum.0 + sample.count, sum.1 + sample.weight))
+    };
+    profile.series.iter().map(sum).collect()
+}
+
+fn sum_of(source: Source, options: ReadOptions) -> (u64, u64) {
+    sums(&read::read(&recording()[..], &ReadOptions { sources: vec![source], ..options }).unwrap().profile)[0]
+}
+
+#[test]
+fn every_event_comes_back() {
+    let (original, reading) = (every_event(), open(&recording()));
+    assert_eq!(reading.present.unwrap().len(), 8);
+    assert_eq!(
+        (reading.profile.start_nanos, reading.profile.duration_nanos),
+        (original.start_nanos, original.duration_nanos)
+    );
+    let cpu = &reading.profile.series[0];
+    assert_eq!((cpu.engine.as_str(), cpu.interval, cpu.lost), ("ctimer", 10 * MILLI, 1));
+    let style = NameStyle { ann: true, lib: true, lines: true, bci: true, ..NameStyle::default() };
+    for series in &reading.profile.series {
+        for total in [false, true] {
+            let view = View { event: Some(series.event), threads: true, total, style, ..View::default() };
+            assert_eq!(
+                text(&reading.profile, Format::Collapsed, &view),
+                text(&original, Format::Collapsed, &view)
+            );
+        }
+    }
+}
+
+#[test]
+fn joined_and_gzipped_recordings_add_up() {
+    let other = bytes(&fixture::awkward_profile(), Format::Jfr, &View::default());
+    let joined = [recording(), other.clone(), recording()].concat();
+    assert_eq!(sums(&open(&joined).profile)[0], (27, 270 * MILLI));
+    assert_eq!(
+        open(&[gzip(&recording()), gzip(&other), gzip(&recording())].concat()).profile,
+        open(&joined).profile
+    );
+}
+
+#[test]
+fn ranges_count_from_either_end_or_the_clock() {
+    let count = |from, to| sum_of(Source::Cpu, ReadOptions { from, to, ..ReadOptions::default() }).0;
+    assert_eq!(count(Some(Moment::AfterStart(50 * MILLI)), Some(Moment::AfterStart(1200 * MILLI))), 7);
+    assert_eq!(count(Some(Moment::BeforeEnd(750 * MILLI)), None), 3);
+    assert_eq!(count(None, Some(Moment::SinceEpoch(1_700_000_000_020 * MILLI))), 3);
+    // The recording began at 22:13:20 UTC, which is past midnight two hours to the east.
+    assert_eq!(count(Some(Moment::TimeOfDay((13 * 60 + 21) * 1000 * MILLI, |_| 7200)), None), 7);
+}
+
+#[test]
+fn leaks_are_blocks_never_freed_before_the_tail() {
+    let leaked =
+        |tail| sum_of(Source::NativeMemory, ReadOptions { leak_tail: Some(tail), ..ReadOptions::default() });
+    assert_eq!((leaked(0.1), leaked(0.0)), ((2, 23), (3, 4023)));
+}
+
+#[test]
+fn states_and_spans_filter_samples() {
+    let sleeping = Some(States { sleeping: true, ..States::default() });
+    assert_eq!(
+        sum_of(Source::Wall, ReadOptions { states: sleeping, ..ReadOptions::default() }),
+        (7, 350 * MILLI)
+    );
+    assert_eq!(
+        sum_of(Source::Cpu, ReadOptions { tag: Some("warm-up".into()), ..ReadOptions::default() }).0,
+        4
+    );
+    assert_eq!(sum_of(Source::Cpu, ReadOptions { tag: Some("other".into()), ..ReadOptions::default() }).0, 0);
+    assert_eq!(
+        sum_of(Source::Cpu, ReadOptions { latency_nanos: Some(100 * MILLI), ..ReadOptions::default() }).0,
+        2
+    );
+}
+
+#[test]
+fn bad_recordings_name_the_byte() {
+    let good = recording();
+    let patched = |at: usize, patch: &[u8]| [&good[..at], patch, &good[at + patch.len()..]].concat();
+    assert!(refusal(&patched(8, &[1])).starts_with("byte 8: a chunk is larger than the limit"));
+    assert!(refusal(&patched(5, &[9])).starts_with("byte 4: the JFR version"));
+    assert!(refusal(&patched(68, &[0, 0])).starts_with("byte 68: a record's size"));
+    assert!(
+        refusal(&[&good[..], b"oops"].concat())
+            .starts_with(&format!("byte {}: a chunk should begin", good.len()))
+    );
+    for length in [10, 100, good.len() - 1] {
+        assert!(refusal(&good[..length]).contains("cut off before any sample is whole"));
+    }
+}

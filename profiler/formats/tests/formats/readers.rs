@@ -1,0 +1,247 @@
+use std::io::Write;
+
+use pyrite_formats::model::*;
+use pyrite_formats::read::{self, MAX_DEPTH, ReadOptions, Reading};
+use pyrite_formats::{Format, NameStyle, View};
+
+use crate::fixture::{self, bytes, profile, text};
+
+pub fn open(input: &[u8]) -> Reading {
+    read::read(input, &ReadOptions { threads: true, positions: true, ..ReadOptions::default() }).unwrap()
+}
+
+pub fn refusal(input: &[u8]) -> String {
+    read::read(input, &ReadOptions::default()).unwrap_err().to_string()
+}
+
+pub fn gzip(input: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(input).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn collapsed(input: &[u8]) -> String {
+    text(&open(input).profile, Format::Collapsed, &View::default())
+}
+
+const CLEAN: &str = "main;itable stub;caf\u{e9} 12\nmain;work 2 3\n";
+
+#[test]
+fn collapsed_as_people_save_it() {
+    let utf16 =
+        |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+    let variants = [
+        CLEAN.into(),
+        CLEAN.replace('\n', "\r\n").into(),
+        CLEAN.replace('\n', "\r").into(),
+        format!("\u{feff}{CLEAN}").into(),
+        utf16(&format!("\u{feff}{CLEAN}").replace('\n', "\r\n"), u16::to_le_bytes),
+        utf16(&format!("\u{feff}{CLEAN}"), u16::to_be_bytes),
+        utf16(CLEAN, u16::to_le_bytes),
+        CLEAN.chars().map(|letter| letter as u8).collect(),
+        format!("\n# a comment 5\n  \n{}\n\n\x1a", CLEAN.replace('\n', " \t\n\n")).into(),
+        CLEAN.replace(" 12", "\t12").replace(" 3", "\u{a0}3").into(),
+        CLEAN.replace(" 12", "   12.000").replace(" 3", " 0.3e1").into(),
+        CLEAN.trim_end().into(),
+        "main;work 2 1\n\"main;itable stub;caf\u{e9}\"\t12\n\u{feff}main;work 2 2\n".into(),
+        gzip(CLEAN.as_bytes()),
+    ];
+    for variant in variants {
+        assert_eq!(collapsed(&variant), CLEAN, "{}", variant.escape_ascii());
+        assert!(open(&variant).warnings.is_empty());
+    }
+}
+
+#[test]
+fn long_input_is_read_across_blocks() {
+    let lines = "a;\u{1f525}b 1\r\n".repeat(30_000);
+    let utf16: Vec<u8> = format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(collapsed(&utf16), "a;\u{1f525}b 30000\n");
+    assert!(refusal((lines + "bad\n").as_bytes()).starts_with("line 30001:"));
+}
+
+#[test]
+fn fractions_are_summed_exactly() {
+    assert_eq!(collapsed(b"a 0.1\na 0.2\nb 2\nc 0.005\n"), "a 0.3\nb 2\nc 0.005\n");
+    let merged = read::merge(vec![open(b"a 0.5\n").profile, open(b"a 2\nb 1\n").profile]);
+    assert_eq!(text(&merged, Format::Collapsed, &View::default()), "a 2.5\nb 1\n");
+}
+
+#[test]
+fn bad_input_names_the_place_and_the_cause() {
+    let deep = format!("{} 1\n", "a;".repeat(MAX_DEPTH + 1));
+    let cases: [(&[u8], &str); 11] = [
+        (b"", "the input is empty"),
+        (b"\n\n", "the text has no stacks"),
+        (b"a 1\nb;c\nd 1\n", "line 2: \"b;c\" is not a count"),
+        (b"a 1,234\n", "line 1: \"1,234\" could mean two things"),
+        (b"a -4\n", "line 1: \"-4\" is negative"),
+        (b"a 1e30\n", "line 1: \"1e30\" is more than"),
+        (b"a 18446744073709551615\nb 1\n", "the counts add up to more"),
+        (deep.as_bytes(), "line 1: the stack has more than the limit"),
+        (b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03", "byte 0: this is binary data"),
+        (b"<!DOCTYPE html><p>hello", "this page was not written by Pyrite"),
+        (b"<html><script id=\"pyrite-profile\">{\"version\":2}</script>", "the page has data of version 2"),
+    ];
+    for (input, expected) in cases {
+        assert!(refusal(input).starts_with(expected), "{}", refusal(input));
+    }
+}
+
+#[test]
+fn an_endless_line_is_refused() {
+    let error = read::read(std::io::repeat(b'a'), &ReadOptions::default()).unwrap_err();
+    assert!(error.to_string().starts_with("line 1: longer than the limit"), "{error}");
+}
+
+#[test]
+fn a_cut_leaves_the_whole_lines() {
+    let reading = open(b"a;b 1\na;c");
+    assert_eq!(text(&reading.profile, Format::Collapsed, &View::default()), "a;b 1\n");
+    assert_eq!(reading.warnings, ["line 2 is cut off, and was left out"]);
+
+    let lines: String = (0..3000).map(|number| format!("main;f{number} 1000\n")).collect();
+    let packed = gzip(lines.as_bytes());
+    let reading = open(&packed[..packed.len() / 2]);
+    assert_eq!(reading.warnings.len(), 1);
+    assert!(reading.profile.series[0].samples.iter().all(|sample| sample.count == 1000));
+}
+
+#[test]
+fn kinds_are_guessed_from_names() {
+    let reading = open(b"[main tid=1];java/util/A.b;java.util.A.c;A::d;malloc;/lib/libc.so.6;memcpy.part.0;x_[k];a/B.c_[1] 1\n");
+    let view = View {
+        style: NameStyle { ann: true, simple: true, ..NameStyle::default() },
+        reverse: true,
+        ..View::default()
+    };
+    assert_eq!(
+        text(&reading.profile, Format::Collapsed, &view),
+        "[main tid=1];B.c_[1];x_[k];memcpy.part.0;/lib/libc.so.6;malloc;A::d;A.c_[j];A.b_[j] 1\n"
+    );
+}
+
+#[test]
+fn awkward_names_survive_every_format_that_can_be_read() {
+    let (profile, view) = (fixture::awkward_profile(), View { threads: true, ..View::default() });
+    let expected = text(&profile, Format::Collapsed, &view);
+    for format in [Format::Collapsed, Format::FlameGraph, Format::Heatmap, Format::Jfr] {
+        assert_eq!(collapsed_with(&bytes(&profile, format, &view), &view), expected, "{format:?}");
+    }
+    let read_back = open(&bytes(&profile, Format::Pprof, &view)).profile;
+    assert_eq!(read_back.threads[0].name, fixture::AWKWARD);
+    assert_eq!(
+        text(&read_back, Format::Collapsed, &View::default()),
+        text(&profile, Format::Collapsed, &View::default())
+    );
+
+    let json: serde_json::Value =
+        serde_json::from_slice(&bytes(&profile, Format::Speedscope, &view)).unwrap();
+    assert_eq!(json["shared"]["frames"][2]["name"], fixture::AWKWARD);
+    let titled = View { title: Some(fixture::AWKWARD.into()), ..View::default() };
+    assert_eq!(open(&bytes(&profile, Format::Tree, &titled)).title, titled.title);
+}
+
+fn collapsed_with(input: &[u8], view: &View) -> String {
+    text(&open(input).profile, Format::Collapsed, view)
+}
+
+/// The file has the data of a page as the first release wrote it. It must never be written anew.
+#[test]
+fn a_page_of_version_1_is_read_whole() {
+    let stored = open(include_bytes!("../pages/version-1.html"));
+    let original = profile();
+    assert_eq!(
+        (stored.profile.start_nanos, stored.profile.duration_nanos),
+        (original.start_nanos, original.duration_nanos)
+    );
+    let report = |profile, threads| {
+        text(profile, Format::Text, &View { threads, traces: 9, flat: 9, ..View::default() })
+    };
+    assert_eq!(report(&stored.profile, false), report(&original, true));
+    let times: Vec<_> =
+        stored.profile.series[0].samples.iter().map(|sample| sample.time_nanos / fixture::MILLI).collect();
+    assert_eq!(times, [0, 40, 80, 1200, 1300, 1500]);
+}
+
+#[test]
+fn pprof_keeps_each_events_totals() {
+    let total = View { total: true, ..View::default() };
+    let reading = open(&gzip(&bytes(&profile(), Format::Pprof, &total)));
+    assert!(reading.total);
+    let sums = reading
+        .profile
+        .series
+        .iter()
+        .map(|series| (series.event, series.samples.iter().map(|sample| sample.weight).sum()));
+    let expected: [(_, u64); 3] =
+        [(Event::Cpu, 130_000_000), (Event::Allocation, (6 << 30) + 524_287), (Event::Lock, 4_000_000)];
+    assert_eq!(sums.collect::<Vec<_>>(), expected);
+    let lines = View { style: NameStyle { lines: true, ..NameStyle::default() }, ..View::default() };
+    assert_eq!(
+        text(&reading.profile, Format::Collapsed, &lines),
+        text(&profile(), Format::Collapsed, &lines)
+    );
+}
+
+#[test]
+fn coarsening_keeps_the_total() {
+    let mut profile = open(b"a 25\nb 3\nc 3\nd 9\n").profile;
+    read::coarsen(&mut profile, 10.0);
+    assert_eq!(text(&profile, Format::Collapsed, &View::default()), "a 2\nc 1\nd 1\n");
+}
+
+#[test]
+fn samples_are_classified_by_activity_then_by_leaf() {
+    let input = b"start;CompileBroker::compiler_thread_loop;LinkResolver::resolve 1\na/B.c_[j];a/B.<clinit>_[0];a/B.d_[1] 2\n\
+        a/B.c_[j] 3\na/B.c_[j];itable stub 4\n";
+    let mut profile = open(input).profile;
+    read::classify(&mut profile);
+    assert_eq!(
+        text(&profile, Format::Collapsed, &View::default()),
+        "[c2_comp];a/B.c 3\n[class_init];a/B.c;a/B.<clinit>;a/B.d 2\n\
+         [jit];start;CompileBroker::compiler_thread_loop;LinkResolver::resolve 1\n[vtable_stubs];a/B.c;itable stub 4\n"
+    );
+}
+
+/// Whatever is read must also be safe to write.
+#[test]
+fn damaged_input_never_panics() {
+    let options = ReadOptions {
+        threads: true,
+        time_step_nanos: Some(1000),
+        leak_tail: Some(0.1),
+        ..ReadOptions::default()
+    };
+    let page = include_bytes!("../pages/version-1.html").to_vec();
+    let inputs = [
+        bytes(&fixture::every_event(), Format::Jfr, &View::default()),
+        bytes(&profile(), Format::Pprof, &View::default()),
+        page,
+    ];
+    let rounds = std::env::var("PYRITE_FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
+    let mut state = 1u64;
+    let mut random = |below: usize| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % below
+    };
+    for input in inputs {
+        let mut refused = 0;
+        for _ in 0..rounds {
+            let mut damaged = input.clone();
+            let (length, value) = (1 + random(3) * 4, [0, 0xff, b'^', random(256) as u8][random(4)]);
+            // A recording's header and pools are a small part of it, at its two ends.
+            let at =
+                [random(68), input.len() - 1 - random(input.len().min(2000)), random(input.len())][random(3)];
+            damaged.iter_mut().skip(at).take(length).for_each(|byte| *byte = value);
+            match read::read(&damaged[..], &options) {
+                Ok(reading) => drop(
+                    [Format::Heatmap, Format::Text]
+                        .map(|format| bytes(&reading.profile, format, &View::default())),
+                ),
+                Err(_) => refused += 1,
+            }
+        }
+        assert!(refused > 0);
+    }
+}
