@@ -6,6 +6,10 @@ mod entry;
 
 mod recording;
 
+mod push;
+
+mod perfmap;
+
 mod engines;
 
 mod walk;

@@ -3,7 +3,6 @@
 pub mod asprof;
 mod attach;
 pub mod convert;
-mod duration;
 mod failure;
 mod interrupt;
 pub mod jattach;

@@ -8,6 +8,7 @@
 mod arguments;
 mod deadline;
 mod escape;
+pub mod fdtransfer;
 mod legacy;
 mod parse;
 mod pattern;
@@ -21,3 +22,4 @@ pub use escape::{escape_title, percent_decode, percent_encode};
 pub use parse::{Error, parse};
 pub use pattern::{LocalTime, PatternContext, escape_pattern, expand_pattern};
 pub use table::{Group, OPTIONS, Spec, Value};
+pub use units::{parse_duration, parse_size};

@@ -1,5 +1,7 @@
 //! Integers in C notation, of whose suffix only the first letter counts.
 
+use std::time::Duration;
+
 pub type Units = &'static [(char, u64)];
 
 pub const PLAIN: Units = &[];
@@ -44,4 +46,27 @@ pub fn misleading_suffix(text: &str, units: Units) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+/// Bytes, bare or with `k`, `m` or `g`.
+pub fn parse_size(text: &str) -> Option<u64> {
+    parse(text, BYTES)
+}
+
+/// For spans outside the agent grammar, read as people type them: `30`, `1m`, `1.5s` or `500ms`. A bare number is seconds.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    const TEN_YEARS: f64 = 10.0 * 365.0 * 86_400.0;
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let scale = match unit.trim() {
+        "ms" => 0.001,
+        "" | "s" | "sec" => 1.0,
+        "m" | "min" => 60.0,
+        "h" => 3600.0,
+        "d" => 86_400.0,
+        _ => return None,
+    };
+    let seconds = number.parse::<f64>().ok()? * scale;
+    (seconds <= TEN_YEARS).then(|| Duration::from_secs_f64(seconds))
 }

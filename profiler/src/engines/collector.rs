@@ -88,7 +88,8 @@ impl Collector {
 
     /// See [`Store::repeat`].
     pub(super) fn repeat(&mut self, observation: &Observation, is_batched: bool) -> bool {
-        self.store.repeat(observation, is_batched, &mut self.names)
+        let observation = Observation { tags: super::contexts::of(observation.tid), ..*observation };
+        self.store.repeat(&observation, is_batched, &mut self.names)
     }
 
     pub fn symbol_bytes(&self) -> usize {

@@ -3,6 +3,7 @@
 //! An engine runs from its construction until it is dropped. It hands its samples to `sampler`.
 
 mod collector;
+pub mod contexts;
 mod cpu;
 mod java_threads;
 pub mod libraries;
@@ -43,6 +44,8 @@ trait Engine: Send {
 pub struct Engines {
     engines: Vec<Box<dyn Engine>>,
     collector: Arc<Mutex<Collector>>,
+    #[cfg(target_os = "linux")]
+    _helper: Option<crate::os::fdtransfer::Connection>,
 }
 
 impl Engines {
@@ -53,7 +56,16 @@ impl Engines {
         worker: std::thread::Thread,
     ) -> Result<Self, String> {
         // From here on, an early return undoes all that was done.
-        let mut running = Self { engines: Vec::new(), collector: Arc::clone(collector) };
+        let mut running = Self {
+            engines: Vec::new(),
+            collector: Arc::clone(collector),
+            #[cfg(target_os = "linux")]
+            _helper: arguments
+                .fdtransfer
+                .as_deref()
+                .map(crate::os::fdtransfer::Connection::open)
+                .transpose()?,
+        };
         let walking = choose_walking(arguments)?;
         crate::os::lock(collector).needs_jvm =
             walking.fallback.as_ref().is_some_and(|fallback| fallback.methods.is_none());

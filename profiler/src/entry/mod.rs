@@ -3,6 +3,7 @@
 mod agent;
 mod c_api;
 mod preload;
+mod pyroscope;
 
 use std::ffi::{CStr, c_char};
 

@@ -41,6 +41,8 @@ macro_rules! call {
     };
 }
 
+mod calls;
+
 impl Jni {
     /// # Safety
     /// `env` is the calling thread's `JNIEnv*`.

@@ -10,7 +10,7 @@ use crate::os::memory::Address;
 
 /// One JVMTI environment, and a callback's `jvmtiEnv*` as it stands. Each part of the library makes
 /// its own, since callbacks and capabilities belong to the environment.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Jvmti(*const *const usize);
 
@@ -38,7 +38,9 @@ pub enum Event {
     ClassLoad = 55,
     ClassPrepare = 56,
     NativeMethodBind = 67,
+    CompiledMethodLoad = 68,
     DynamicCodeGenerated = 70,
+    VirtualThreadEnd = 88,
 }
 
 /// An event's callback, whose variant fixes its signature.
@@ -53,6 +55,10 @@ pub enum Callback {
     NativeMethodBind(
         extern "system" fn(Jvmti, *mut c_void, Object, MethodId, *const c_void, *mut *const c_void),
     ),
+    CompiledMethodLoad(
+        extern "system" fn(Jvmti, MethodId, i32, *const c_void, i32, *const c_void, *const c_void),
+    ),
+    VirtualThreadEnd(extern "system" fn(Jvmti, Jni, Object)),
     DynamicCodeGenerated(extern "system" fn(Jvmti, *const c_char, *const c_void, i32)),
 }
 
@@ -66,6 +72,8 @@ impl Callback {
             Self::ClassLoad(function) => (Event::ClassLoad, function as usize),
             Self::ClassPrepare(function) => (Event::ClassPrepare, function as usize),
             Self::NativeMethodBind(function) => (Event::NativeMethodBind, function as usize),
+            Self::CompiledMethodLoad(function) => (Event::CompiledMethodLoad, function as usize),
+            Self::VirtualThreadEnd(function) => (Event::VirtualThreadEnd, function as usize),
             Self::DynamicCodeGenerated(function) => (Event::DynamicCodeGenerated, function as usize),
         }
     }
@@ -74,7 +82,10 @@ impl Callback {
 /// A bit of `jvmtiCapabilities`.
 #[derive(Clone, Copy, Debug)]
 pub enum Capability {
+    SourceFileName = 11,
     LineNumbers = 12,
+    CompiledMethodLoadEvents = 27,
+    VirtualThreads = 44,
     NativeMethodBindEvents = 30,
 }
 
@@ -108,6 +119,8 @@ macro_rules! call {
     };
 }
 
+mod extras;
+
 impl Jvmti {
     /// A new environment with these callbacks, none of them enabled yet.
     ///
@@ -130,21 +143,17 @@ impl Jvmti {
     }
 
     pub fn set_enabled(self, events: &[Event], enabled: bool) -> Result<(), JvmtiError> {
+        events.iter().try_for_each(|&event| self.set_enabled_by_number(event as u32, enabled))
+    }
+
+    fn set_enabled_by_number(self, event: u32, enabled: bool) -> Result<(), JvmtiError> {
         type SetEventNotificationMode = unsafe extern "C" fn(Jvmti, u32, u32, Object, ...) -> u32;
         // SAFETY: function 2 has this type, and a null thread means all threads.
-        let set = |event: Event| unsafe {
-            std::mem::transmute::<usize, SetEventNotificationMode>(*(*self.0).add(1))(
-                self,
-                enabled.into(),
-                event as u32,
-                Object::NULL,
-            )
+        let error = unsafe {
+            let set = std::mem::transmute::<usize, SetEventNotificationMode>(*(*self.0).add(1));
+            set(self, enabled.into(), event, Object::NULL)
         };
-        events
-            .iter()
-            .map(|&event| set(event))
-            .find(|&error| error != 0)
-            .map_or(Ok(()), |error| Err(JvmtiError(error)))
+        if error == 0 { Ok(()) } else { Err(JvmtiError(error)) }
     }
 
     /// Has the JVM send the events for code that it generated before they were enabled.

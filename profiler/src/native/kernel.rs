@@ -7,8 +7,15 @@ use super::symbols::SymbolTable;
 use crate::os::memory::Address;
 
 pub fn load_symbols() -> SymbolTable {
+    open_symbols().map_or_else(|_| SymbolTable::new(Vec::new()), |file| parse(BufReader::new(file)))
+}
+
+fn open_symbols() -> std::io::Result<File> {
+    #[cfg(target_os = "linux")]
+    if let Some(Ok(file)) = crate::os::fdtransfer::ask(&pyrite_options::fdtransfer::Request::KernelSymbols) {
+        return Ok(file.into());
+    }
     File::open("/proc/kallsyms")
-        .map_or_else(|_| SymbolTable::new(Vec::new()), |file| parse(BufReader::new(file)))
 }
 
 /// Empty when `kernel.kptr_restrict` hides the addresses.

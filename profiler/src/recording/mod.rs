@@ -19,8 +19,9 @@ use session::Session;
 
 use crate::engines::{self, Collector, sampler};
 use crate::log::{self, Destination, log};
-use crate::os;
+use crate::push::Push;
 pub use crate::store::Keep;
+use crate::{os, perfmap};
 
 /// Why a command failed, with the cure where there is one.
 #[derive(Debug)]
@@ -60,10 +61,20 @@ struct Profiler {
     has_written_jfr: bool,
     /// The last recording was started with `threads`.
     is_by_thread: bool,
+    /// `dumpRawTraces:FILE` stopped it, and scripts of that time send a `stop` all the same.
+    awaits_stop: bool,
+    /// The last recording went to a sink, and kept nothing.
+    has_sink: bool,
 }
 
-static PROFILER: Mutex<Profiler> =
-    Mutex::new(Profiler { session: None, collector: None, has_written_jfr: false, is_by_thread: false });
+static PROFILER: Mutex<Profiler> = Mutex::new(Profiler {
+    session: None,
+    collector: None,
+    has_written_jfr: false,
+    is_by_thread: false,
+    awaits_stop: false,
+    has_sink: false,
+});
 
 /// The version of async-profiler whose interface we offer comes first, for callers that parse it.
 const VERSION: &str = concat!("4.5-pyrite-", env!("CARGO_PKG_VERSION"));
@@ -76,7 +87,7 @@ pub fn execute(arguments: &Arguments, out: Option<&mut dyn Write>) -> Result<(),
     let Some(action) = arguments.action else { return Ok(()) };
     let answer = match action {
         Action::Start | Action::Resume => {
-            profiler.start(arguments, None)?;
+            profiler.start(arguments, uploads(arguments)?)?;
             return report::notify(arguments, out, "Profiling started\n");
         }
         Action::Stop => return profiler.stop(arguments, out),
@@ -88,21 +99,36 @@ pub fn execute(arguments: &Arguments, out: Option<&mut dyn Write>) -> Result<(),
         Action::Metrics => profiler.metrics(),
         Action::List => engines::list_events(),
         Action::Version => VERSION.to_owned(),
-        Action::PerfMap | Action::JitDump | Action::JitDumpStop => {
-            return Err("Perf maps are not supported".into());
+        Action::PerfMap => {
+            return Ok(perfmap::write_map(arguments.perf_map, report::output_path(arguments, 0).as_deref())?);
         }
+        Action::JitDump => {
+            return Ok(perfmap::start_jit_dump(
+                arguments.perf_map,
+                report::output_path(arguments, 0).as_deref(),
+            )?);
+        }
+        Action::JitDumpStop => return Ok(perfmap::stop_jit_dump()?),
     };
     report::deliver(arguments, 0, out, |out| out.write_all(answer.as_bytes()))
 }
 
+/// The sink that `pyroscope=` asks for.
+fn uploads(arguments: &Arguments) -> Result<Option<Delivery>, Error> {
+    if arguments.pyroscope.is_none() {
+        return Ok(None);
+    }
+    let mut push = Push::start(arguments)?;
+    let window = Some(push.upload_interval);
+    Ok(Some(Delivery { window, keep: Keep::Timeline, sink: Box::new(move |window| push.window(&window)) }))
+}
+
 /// Starts a recording that goes to a sink rather than a file.
-#[expect(dead_code)]
 pub fn start_delivering(arguments: &Arguments, delivery: Delivery) -> Result<(), Error> {
     os::lock(&PROFILER).start(arguments, Some(delivery))
 }
 
 /// Ends the window of a recording with a sink; the sink has had it when this returns.
-#[expect(dead_code)]
 pub fn cut_window() -> Result<(), Error> {
     os::lock(&PROFILER).session.as_mut().ok_or("Profiler is not active")?.flush()
 }
@@ -134,12 +160,20 @@ impl Profiler {
         if self.session.is_some() {
             return Err("Profiler already started".into());
         }
-        support::check(arguments, delivery.is_some())?;
+        let has_sink = delivery.is_some();
+        support::check(arguments, has_sink)?;
         let kept = self.collector.clone().filter(|_| arguments.action == Some(Action::Resume));
         let collector = kept.unwrap_or_else(|| Arc::new(Mutex::new(Collector::new())));
         let session = Session::start(arguments, &collector, delivery)?;
         let (has_written_jfr, is_by_thread) = (session.writes_jfr(), arguments.threads);
-        *self = Self { session: Some(session), collector: Some(collector), has_written_jfr, is_by_thread };
+        *self = Self {
+            session: Some(session),
+            collector: Some(collector),
+            has_written_jfr,
+            is_by_thread,
+            awaits_stop: false,
+            has_sink,
+        };
         Ok(())
     }
 
@@ -147,10 +181,13 @@ impl Profiler {
         let Some(session) = self.session.take() else {
             return if arguments.output.is_some() {
                 self.dump(arguments, out)
+            } else if std::mem::take(&mut self.awaits_stop) {
+                Ok(())
             } else {
                 Err("Profiler is not active".into())
             };
         };
+        self.awaits_stop = arguments.output == Some(pyrite_options::Output::RawTraces);
         let seconds = session.age().as_secs();
         let (_, stopped) = session.stop();
         match arguments.output {
@@ -167,6 +204,10 @@ impl Profiler {
 
     fn dump(&mut self, arguments: &Arguments, out: Option<&mut dyn Write>) -> Result<(), Error> {
         let collector = self.collector.as_ref().ok_or("Profiler has not started")?;
+        if self.has_sink {
+            log::reply("The samples of this recording go to Pyroscope, so there is no report\n");
+            return Ok(());
+        }
         if self.has_written_jfr && arguments.output == Some(pyrite_options::Output::Jfr) {
             return self.session.as_mut().map_or(Ok(()), Session::end_chunk);
         }

@@ -27,8 +27,7 @@ pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
         ("jfropts=mem", jfr.options & Jfr::IN_MEMORY != 0),
         ("clock=tsc", jfr.clock == Some(Clock::Tsc)),
         ("ratelimit", !jfr.rate_limits.is_empty()),
-        ("fdtransfer", arguments.fdtransfer.is_some()),
-        ("pyroscope", arguments.pyroscope.is_some() && !has_sink),
+        ("fdtransfer", arguments.fdtransfer.is_some() && !cfg!(target_os = "linux")),
     ];
     if let Some((option, _)) = unsupported.into_iter().find(|&(_, is_given)| is_given) {
         return Err(format!("Pyrite does not support {option}. Leave it out").into());

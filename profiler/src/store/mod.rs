@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod dictionary;
+pub mod labels;
 mod recorder;
 mod site;
 mod text;

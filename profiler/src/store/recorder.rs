@@ -9,6 +9,7 @@ use std::collections::TryReserveError;
 
 use pyrite_formats::model::{Detail, Event, FrameKind};
 
+use super::labels::Tags;
 use super::site::{Marker, SiteKey};
 use crate::os::Tid;
 use crate::os::memory::{Address, Memory};
@@ -25,6 +26,7 @@ pub struct Observation {
     /// A key defined with [`Definition::class`].
     pub class: Option<SiteKey>,
     pub detail: Detail,
+    pub tags: Tags,
 }
 
 /// What a recorder has gathered since its buffers were last swapped.

@@ -2,11 +2,12 @@
 
 use pyrite_formats::Profile;
 use pyrite_formats::model::{
-    ClassId, Detail, Event, Frame, MethodId, Sample, Series, StackId, StackNode, Thread, ThreadId,
+    ClassId, ContextId, Detail, Event, Frame, MethodId, Sample, Series, StackId, StackNode, Thread, ThreadId,
 };
 use rustc_hash::FxHashMap;
 
 use super::dictionary::{Dictionary, SiteId};
+use super::labels::{self, Tags};
 use super::recorder::Observation;
 use crate::os::Tid;
 
@@ -39,6 +40,8 @@ struct Subject {
 
 struct Entry {
     subject: Subject,
+    /// Only a timeline keeps them.
+    tags: Tags,
     time_nanos: u64,
     count: u64,
     weight: u64,
@@ -91,7 +94,8 @@ impl Window {
         let index = if is_timeline { next } else { *self.sums.entry(subject).or_insert(next) };
         if index == next {
             let time_nanos = if is_timeline { observation.time_nanos } else { 0 };
-            self.entries.push(Entry { subject, time_nanos, count: 0, weight: 0 });
+            let tags = if is_timeline { observation.tags } else { Tags::default() };
+            self.entries.push(Entry { subject, tags, time_nanos, count: 0, weight: 0 });
         }
         self.extend(index, observation);
         index
@@ -137,7 +141,8 @@ impl Window {
         }
 
         let (mut threads, mut classes) = (FxHashMap::default(), FxHashMap::default());
-        for &Entry { subject, time_nanos, count, weight } in &self.entries {
+        let mut contexts = FxHashMap::default();
+        for &Entry { subject, tags, time_nanos, count, weight } in &self.entries {
             let Some(series) = profile.series.iter_mut().find(|series| series.event == subject.event) else {
                 continue;
             };
@@ -155,8 +160,13 @@ impl Window {
                 count,
                 weight,
                 detail: subject.detail,
-                ..Sample::default()
+                context: (tags != Tags::default()).then(|| {
+                    ContextId(index_of(&mut contexts, tags, &mut profile.contexts, || labels::resolve(tags)))
+                }),
             });
+        }
+        if self.keep == Keep::Timeline {
+            labels::end_window();
         }
         for series in &mut profile.series {
             series.lost = self.lost.get(&series.event).copied().unwrap_or(0);

@@ -1,6 +1,5 @@
 //! From asprof's words to a request. Actions, options and the target come in any order.
 
-use crate::duration;
 use crate::failure::{Failure, Result};
 use pyrite_options::{OPTIONS, Value, escape_title, percent_encode};
 use std::path::PathBuf;
@@ -117,7 +116,7 @@ fn unrecognized(word: &str) -> Failure {
 }
 
 fn parse_duration(text: &str) -> Result<Duration> {
-    duration::parse(text).ok_or_else(|| {
+    pyrite_options::parse_duration(text).ok_or_else(|| {
         Failure::new(
             format!("Invalid duration '{text}'"),
             "Give seconds, or a number with ms, s, m or h, such as 1m.",

@@ -2,6 +2,8 @@
 
 mod command_line;
 mod doctor;
+#[cfg(target_os = "linux")]
+mod fdtransfer;
 mod help;
 mod progress;
 mod report;
@@ -13,7 +15,7 @@ use crate::{interrupt, jattach};
 use command_line::{Request, Verb};
 pub use help::command;
 use progress::End;
-use pyrite_options::{Arguments, escape_pattern};
+use pyrite_options::{Arguments, escape_pattern, percent_encode};
 use report::Report;
 use std::path::Path;
 use std::process::ExitCode;
@@ -22,6 +24,7 @@ use std::time::Duration;
 /// The release of async-profiler whose command line this is. Scripts look for it.
 pub(crate) const COMPATIBLE_VERSION: &str = "4.5";
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
+const ORPHAN_TIME: Duration = Duration::from_secs(60);
 const BAD_ARGUMENTS: u8 = 100;
 
 pub fn main() -> ExitCode {
@@ -67,25 +70,57 @@ fn check_options(request: &Request) -> Result<Arguments> {
 }
 
 fn profile(jvm: &Jvm, request: &Request, arguments: &Arguments) -> Result<()> {
-    let options = request.options.join(",");
-    let agent = || Agent::new(jvm, request.library.clone(), arguments.pyroscope.is_some());
+    let options =
+        upload_settings(arguments).chain(request.options.iter().cloned()).collect::<Vec<_>>().join(",");
+    let agent =
+        || Agent::new(jvm, request.library.clone(), arguments.pyroscope.is_some() || request.fdtransfer);
     if let Verb::Agent(action @ ("start" | "resume")) = request.verb {
         let file = arguments.file.as_ref().map(|file| file_for_jvm(jvm, file)).transpose()?;
-        return agent()?.run(&format!("{action},{}{options}", file.unwrap_or_default()));
+        return start(jvm, &agent()?, request, &format!("{action},{}{options}", file.unwrap_or_default()));
     }
     let report = Report::open(jvm, arguments)?;
     let agent = agent()?;
     let options = format!("{},{options}", report.option(&agent));
     match request.verb {
         Verb::Agent(action) => agent.run(&format!("{action},{options}"))?,
-        _ => collect(jvm, &agent, &options, request.duration.unwrap_or(DEFAULT_DURATION))?,
+        _ => collect(jvm, &agent, request, &options)?,
     }
     report.deliver(jvm, &agent)
 }
 
-fn collect(jvm: &Jvm, agent: &Agent, options: &str, duration: Duration) -> Result<()> {
+/// From the environment, since other users can read a command line.
+fn upload_settings(arguments: &Arguments) -> impl Iterator<Item = String> {
+    let names = ["AUTH_TOKEN", "BASIC_AUTH_USER", "BASIC_AUTH_PASSWORD", "TENANT_ID"];
+    names.into_iter().filter(|_| arguments.pyroscope.is_some()).filter_map(|name| {
+        Some(format!(
+            "pyroscope-set={name}={}",
+            percent_encode(&std::env::var(format!("PYROSCOPE_{name}")).ok()?)
+        ))
+    })
+}
+
+#[cfg(target_os = "linux")]
+fn start(jvm: &Jvm, agent: &Agent, request: &Request, command: &str) -> Result<()> {
+    match request.fdtransfer.then(|| fdtransfer::start(jvm, &agent.scratch)).transpose()? {
+        Some(helper) => agent.run(&format!("{command},{}", helper.option)),
+        None => agent.run(command),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start(_: &Jvm, agent: &Agent, request: &Request, command: &str) -> Result<()> {
+    if request.fdtransfer {
+        return Err(Failure::new("--fdtransfer is for Linux's perf events", "Leave it out."));
+    }
+    agent.run(command)
+}
+
+fn collect(jvm: &Jvm, agent: &Agent, request: &Request, options: &str) -> Result<()> {
+    let duration = request.duration.unwrap_or(DEFAULT_DURATION);
+    // Should we be killed, the profiler still ends.
+    let timeout = (duration + ORPHAN_TIME).as_secs();
     // Giving up on a start that is under way would leave the profiler running.
-    interrupt::defer(|| agent.run(&format!("start,quiet,{options}")))?;
+    interrupt::defer(|| start(jvm, agent, request, &format!("start,quiet,{options},timeout={timeout}")))?;
     tell(format!("Profiling for {} seconds", duration.as_secs_f64()));
     let end = progress::wait(jvm, duration);
     tell(match end {

@@ -176,7 +176,7 @@ fn patience() -> Duration {
 
 fn configured_timeout() -> Option<Duration> {
     let text = std::env::var("PYRITE_ATTACH_TIMEOUT").ok()?;
-    crate::duration::parse(&text).filter(|timeout| !timeout.is_zero())
+    pyrite_options::parse_duration(&text).filter(|timeout| !timeout.is_zero())
 }
 
 fn pause(duration: Duration) -> Result<()> {

@@ -1,3 +1,6 @@
 //! Tests that drive real JVMs. They are one program, because linking is slow.
 
 mod harness;
+mod pyroscope;
+#[cfg(target_os = "linux")]
+mod sandbox;

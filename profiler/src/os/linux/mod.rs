@@ -1,4 +1,5 @@
 pub mod context;
+pub mod fdtransfer;
 pub mod perf;
 pub mod threads;
 pub mod timer;

@@ -5,6 +5,9 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use pyrite_options::fdtransfer as transfer;
+
+use super::fdtransfer;
 use crate::os::Tid;
 use crate::os::memory::Address;
 
@@ -138,6 +141,17 @@ fn open_descriptor(settings: &Settings, tid: Tid, first_period: u64) -> io::Resu
         ..Attributes::default()
     };
     let cpu = settings.cpu.map_or(-1, |cpu| cpu as c_int);
+    let event = transfer::PerfEvent {
+        tid,
+        cpu,
+        kind: selector.kind,
+        config: selector.config,
+        period: first_period,
+        flags,
+    };
+    if let Some(answer) = fdtransfer::ask(&transfer::Request::PerfEvent(event)) {
+        return answer;
+    }
     // SAFETY: the attributes and the string that they may point to outlive the call.
     match unsafe {
         libc::syscall(libc::SYS_perf_event_open, &raw const attributes, tid, cpu, -1, CLOSE_ON_EXEC)

@@ -104,9 +104,24 @@ impl Process {
         Ok(files)
     }
 
+    pub fn thread_ids(&self) -> Vec<u32> {
+        numbered_entries(&self.entry("task"))
+    }
+
+    /// What the process calls one of its threads; `None` if it has no such thread.
+    pub fn inner_thread_id(&self, id: u32) -> Option<u32> {
+        let status = self.read(&format!("task/{id}/status")).ok()?;
+        Some(
+            field(&status, "NSpid")
+                .split_whitespace()
+                .next_back()
+                .and_then(|inner| inner.parse().ok())
+                .unwrap_or(id),
+        )
+    }
+
     pub fn thread_names(&self) -> Vec<String> {
-        let threads = numbered_entries(&self.entry("task"));
-        threads
+        self.thread_ids()
             .iter()
             .filter_map(|id| Some(self.read(&format!("task/{id}/comm")).ok()?.trim().to_owned()))
             .collect()

@@ -1,0 +1,9 @@
+package io.pyroscope.javaagent.api;
+
+import java.util.function.BiConsumer;
+
+public interface ProfilerScopedContext {
+    void forEachLabel(BiConsumer<String, String> consumer);
+
+    void close();
+}

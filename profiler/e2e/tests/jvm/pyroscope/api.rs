@@ -1,0 +1,110 @@
+//! The Java API, and labels.
+
+use pyrite_e2e::{Jvm, Launch, Receiver, Scratch, default_jvm, jar, jvm};
+
+use super::profiled;
+use super::server::{Stored, part, store, total};
+
+fn client(jvm: &Jvm, scenario: &str, server: &Receiver, tmp: &Scratch) -> Launch {
+    // JDK 8's own launcher trips the JNI checks.
+    let checks = ["-Xcheck:jni", "-XX:+AllowUserSignalHandlers"].into_iter().filter(|_| jvm.version > 8);
+    let java = jvm.workload("PyroscopeClient").classpath(jar("pyroscope.jar")).flags(checks);
+    java.flag(format!("-Djava.io.tmpdir={}", tmp.path().display())).args([scenario, &server.url()])
+}
+
+/// Every sample in `method` has this value of the label, and there are some.
+fn assert_labelled(stored: &[Stored], method: &str, label: &str, value: Option<&str>) {
+    let found: Vec<_> =
+        stored.iter().filter(|sample| sample.stack.contains(&format!(".{method};"))).collect();
+    assert!(!found.is_empty(), "no sample in {method}");
+    for sample in found {
+        assert_eq!(sample.labels.get(label).map(String::as_str), value, "{sample:?}");
+    }
+}
+
+#[test]
+fn labels_and_spans_tag_exactly_their_own_samples() {
+    for version in [8, 25] {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let output = client(&jvm(version), "labels", &server, &tmp).succeed();
+        assert!(!output.stdout.contains("WARNING"), "{output}");
+        let stored = store(&server.requests());
+        for (method, label, value) in [
+            ("inScope", "route", Some("/a,b😀")),
+            ("inScope", "pod", Some("static")),
+            ("inMergedScopes", "outer", Some("1")),
+            ("inMergedScopes", "inner", Some("2")),
+            ("afterInnerScope", "inner", None),
+            ("inConstant", "route", Some("constant")),
+            ("inSpan", "span_name", Some("GET /")),
+            ("inSpan", "span_id", Some("00000000000000ff")),
+            ("inSpan", "trace_id", Some("f123456789abcdef0123456789abcdef")),
+            ("afterAll", "route", None),
+            ("afterAll", "span_id", None),
+        ] {
+            assert_labelled(&stored, method, label, value);
+        }
+    }
+}
+
+#[test]
+fn labels_follow_a_virtual_thread_and_turn_the_default_format_to_jfr() {
+    for (version, format) in [(21, "pprof"), (25, "pprof"), (25, "")] {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let app = profiled(&jvm(version), "jdk21/LabelledVirtualThreads", &server, &tmp)
+            .env("PYROSCOPE_FORMAT", format);
+        app.env("PYROSCOPE_PROFILER_EVENT", "cpu").env("PYROSCOPE_PROFILING_INTERVAL", "1ms").succeed();
+        if format.is_empty() {
+            let labels = server.requests().iter().find_map(|request| part(request, "labels")).unwrap();
+            assert!(String::from_utf8_lossy(&labels).contains("colour"));
+            continue;
+        }
+        let stored = store(&server.requests());
+        for (method, colour) in [("red", Some("red")), ("blue", Some("blue")), ("plain", None)] {
+            assert_labelled(&stored, method, "colour", colour);
+        }
+    }
+}
+
+#[test]
+fn the_application_can_replace_the_exporter_logger_and_scheduler() {
+    for version in [8, 25] {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let output = client(&jvm(version), "parts", &server, &tmp).succeed();
+        for line in [
+            "INFO Profiling started",
+            "ERROR Error starting profiler: it is already started",
+            "exported JFR ITIMER FLR",
+            "DEBUG Uploaded",
+            "INFO Profiling stopped",
+            "dumped JFR CPU FLR",
+        ] {
+            assert!(output.stdout.contains(line) && !output.stdout.contains("WARNING"), "{line}: {output}");
+        }
+        assert!(total(&store(&server.requests()), |sample| sample.stack.contains("Budget.burn")) > 0);
+    }
+}
+
+#[test]
+fn settings_that_need_the_java_scheduler_also_send_their_last_window() {
+    for (name, value) in [("PYROSCOPE_GC_BEFORE_DUMP", "true"), ("PYROSCOPE_SAMPLING_RATE", "0.5")] {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let app = profiled(&default_jvm(), "Budget", &server, &tmp).env("PYROSCOPE_UPLOAD_INTERVAL", "1h");
+        let output = app.env(name, value).args(["cpu", "300"]).succeed();
+        assert!(
+            total(&store(&server.requests()), |sample| sample.stack.contains("Budget.burn")) > 0,
+            "{output}"
+        );
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hundred_starts_and_stops_leak_nothing() {
+    let (server, tmp) = (Receiver::start(), Scratch::new());
+    let flags = ["-Xint", "-XX:+UseSerialGC"];
+    let output = client(&default_jvm(), "cycles", &server, &tmp).flags(flags).succeed();
+    let counts: Vec<_> = output.stdout.lines().filter(|line| line.starts_with("threads ")).collect();
+    assert!(counts.len() == 2 && counts[0] == counts[1] && !output.stderr.contains("ERROR"), "{output}");
+    assert!(!server.requests().is_empty());
+}

@@ -1,0 +1,151 @@
+//! What arrives, and that nothing is lost on the way.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use pyrite_e2e::{DEADLINE, Output, Receiver, Reply, Scratch, default_jvm, each_jvm, tool};
+
+use super::profiled;
+use super::server::{CPU, span, store, total};
+
+/// What `Budget` says that it spent.
+fn spent(output: &Output, what: &str) -> f64 {
+    let line = output.stdout.lines().find_map(|line| line.strip_prefix(what));
+    line.unwrap_or_else(|| panic!("{output}")).trim().parse().unwrap()
+}
+
+fn assert_near(found: u64, truth: f64, what: &str) {
+    assert!((found as f64 / truth - 1.0).abs() < 0.05, "{what}: {found} for {truth}");
+}
+
+#[test]
+fn the_basic_variables_and_the_last_window_on_every_jdk() {
+    each_jvm(|jvm| {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let app =
+            profiled(jvm, "Budget", &server, &tmp).args(["cpu", "200"]).env("PYROSCOPE_AUTH_TOKEN", "s3cret");
+        let output =
+            app.env("PYROSCOPE_UPLOAD_INTERVAL", "1h").env("PYROSCOPE_PROFILING_INTERVAL", "5ms").succeed();
+        let [request] = &server.requests()[..] else { panic!("{output}") };
+        assert_eq!(request.query("name").unwrap(), "my.app.itimer");
+        assert_eq!(request.query("sampleRate").unwrap(), "200");
+        assert_eq!(request.query("spyName").unwrap(), "javaspy");
+        assert_eq!(request.header("authorization"), Some("Bearer s3cret"));
+        assert!(request.text().contains("Budget.main;Budget.burn"), "{}", request.text());
+        assert!(
+            output.stderr.contains(" [INFO] Profiling started") && !output.stderr.contains("s3cret"),
+            "{output}"
+        );
+    });
+}
+
+#[test]
+fn each_format_carries_the_true_cpu_time() {
+    for format in ["collapsed", "jfr", "pprof", "otlp"] {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let output = profiled(&default_jvm(), "Budget", &server, &tmp)
+            .args(["cpu", "600"])
+            .env("PYROSCOPE_FORMAT", format)
+            .env("PYROSCOPE_LABELS", "region=eu")
+            .env("PYROSCOPE_PROFILER_EVENT", "cpu")
+            .env("PYROSCOPE_PROFILING_INTERVAL", "3ms")
+            .succeed();
+        let stored = store(&server.requests());
+        assert!(
+            stored
+                .iter()
+                .all(|s| s.kind == CPU && s.labels["service_name"] == "my.app" && s.labels["region"] == "eu")
+        );
+        assert_near(
+            total(&stored, |sample| sample.stack.contains("Budget.burn")),
+            spent(&output, "cpu"),
+            format,
+        );
+    }
+}
+
+#[test]
+fn an_outage_loses_no_window() {
+    let answered = AtomicUsize::new(0);
+    let server = Receiver::with(move |_| match answered.fetch_add(1, Ordering::SeqCst) {
+        0 => None,
+        1 => Some(Reply::status(429).header("Retry-After", "3600")),
+        2 => Some(Reply::status(503)),
+        3 => Some(Reply::status(422).body(r#"{"message":"pushing IngestInput-pprof failed: unavailable"}"#)),
+        _ => Some(Reply::status(200)),
+    });
+    let tmp = Scratch::new();
+    let app = profiled(&default_jvm(), "Budget", &server, &tmp).env("PYROSCOPE_PROFILER_EVENT", "cpu");
+    let output = app.env("PYROSCOPE_PROFILING_INTERVAL", "2ms").args(["cpu", "1200"]).succeed();
+
+    let requests = server.requests();
+    assert!(
+        requests[..5]
+            .iter()
+            .all(|retry| retry.target == requests[0].target && retry.body == requests[0].body)
+    );
+    assert!(requests[4..].is_sorted_by_key(|request| span(request).0));
+    let arrived = total(&store(&requests[4..]), |sample| sample.stack.contains("Budget.burn"));
+    assert_near(arrived, spent(&output, "cpu"), "after the outage");
+    assert!(output.stderr.contains("Uploads work again") && !output.stderr.contains("Dropped"), "{output}");
+}
+
+#[test]
+fn a_refusal_is_logged_without_secrets_and_not_repeated() {
+    let server = Receiver::with(|request| {
+        Some(Reply::status(401).body(format!("bad {}\n", request.header("authorization")?)))
+    });
+    let tmp = Scratch::new();
+    let mut app =
+        profiled(&default_jvm(), "Smoke", &server, &tmp).env("PYROSCOPE_AUTH_TOKEN", "s3cret").spawn();
+    app.wait_for_error_line("[ERROR] Error uploading snapshot: 401 bad ***");
+    app.wait_for_error_line("In all: 2 uploads");
+    assert!(!app.finish().assert_success().stderr.contains("s3cret"));
+    store(&server.requests());
+}
+
+#[test]
+fn a_server_that_hangs_costs_neither_memory_nor_the_exit() {
+    let server = Receiver::with(|_| {
+        std::thread::sleep(DEADLINE * 2);
+        None
+    });
+    let tmp = Scratch::new();
+    let app = profiled(&default_jvm(), "Smoke", &server, &tmp).env("PYROSCOPE_PROFILE_EXPORT_TIMEOUT", "1h");
+    let mut app = app.env("PYROSCOPE_PUSH_QUEUE_BYTES", "1").spawn();
+    app.wait_for_error_line("the queue is full");
+    let output = app.finish();
+    assert!(
+        output.assert_success().stderr.contains("profiling ended before the server took them"),
+        "{output}"
+    );
+}
+
+#[test]
+fn sigterm_sends_the_last_window() {
+    let (server, tmp) = (Receiver::start(), Scratch::new());
+    let mut app =
+        profiled(&default_jvm(), "Smoke", &server, &tmp).env("PYROSCOPE_UPLOAD_INTERVAL", "1h").spawn();
+    app.wait_for_line("progress");
+    app.signal(libc::SIGTERM);
+    assert_eq!(app.wait().status.code(), Some(143));
+    assert!(total(&store(&server.requests()), |sample| sample.stack.contains("Smoke.main")) > 0);
+}
+
+#[test]
+fn asprof_points_a_running_jvm_at_the_server() {
+    let server = Receiver::start();
+    let mut app = default_jvm().workload("Smoke").spawn();
+    app.wait_for_line("ready");
+    tool("asprof")
+        .args(["start", "--pyroscope", &server.url(), "--app", "late{a=1,b=2}", "-t", &app.pid_arg()])
+        .args(["--pyroscope-set", "UPLOAD_INTERVAL=200ms"])
+        .env("PYROSCOPE_TENANT_ID", "team")
+        .succeed();
+    assert_eq!(server.wait_for(2)[0].header("x-scope-orgid"), Some("team"));
+    let stopped = tool("asprof").args(["stop", &app.pid_arg()]).succeed();
+    assert!(!stopped.stderr.contains("No samples"), "{stopped}");
+    let stored = store(&server.requests());
+    let spinning = stored.iter().find(|sample| sample.stack.contains("Smoke.outer")).unwrap();
+    assert_eq!(["service_name", "b", "thread"].map(|name| &*spinning.labels[name]), ["late", "2", "main"]);
+    app.finish().assert_success();
+}

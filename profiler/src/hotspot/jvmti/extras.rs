@@ -1,0 +1,53 @@
+//! JVMTI for labels on virtual threads, and for perf maps.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+
+use super::{Jvmti, JvmtiError, MethodId};
+use crate::hotspot::jni::{Jni, Object};
+use crate::os::memory::Address;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct ExtensionEvent {
+    index: i32,
+    id: *mut c_char,
+    description: *mut c_char,
+    parameter_count: i32,
+    parameters: *mut c_void,
+}
+
+impl Jvmti {
+    pub fn source_file(self, jni: Jni, method: MethodId) -> Option<Vec<u8>> {
+        let (mut class, mut name) = (Object::NULL, null_mut());
+        call!(self, 65, method => MethodId, &mut class => *mut Object).ok()?;
+        let found = call!(self, 50, class => Object, &mut name => *mut *mut c_char);
+        jni.delete_local(class);
+        found.ok().map(|()| self.take_text(name))
+    }
+
+    /// A null thread is the current one.
+    pub fn thread_storage(self, thread: Object) -> *mut c_void {
+        let mut data = null_mut();
+        call!(self, 102, thread => Object, &mut data => *mut *mut c_void).map_or(null_mut(), |()| data)
+    }
+
+    pub fn set_thread_storage(self, thread: Object, data: *mut c_void) -> Result<(), JvmtiError> {
+        call!(self, 103, thread => Object, data => *mut c_void)
+    }
+
+    /// Turns on one of HotSpot's own events. Its further arguments are variadic, and out of our reach.
+    pub fn enable_extension(self, id: &CStr, callback: extern "system" fn(Jvmti)) -> Option<()> {
+        let events =
+            self.list(|count, items| call!(self, 125, count => *mut i32, items => *mut *mut ExtensionEvent));
+        let mut index = None;
+        for event in events {
+            index = index.or((self.take_text(event.id) == id.to_bytes()).then_some(event.index));
+            self.take_text(event.description);
+            self.free(Address::of(event.parameters));
+        }
+        let index = index?;
+        call!(self, 126, index => i32, callback as usize => usize).ok()?;
+        self.set_enabled_by_number(index as u32, true).ok()
+    }
+}

@@ -1,0 +1,113 @@
+//! What the server calls each quantity, on each route.
+
+use pyrite_formats::model::{Detail, Event, Sample, Series};
+
+pub const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// One profile type: some of an event's samples, and one number of each.
+pub struct Measure {
+    event: Event,
+    amount: fn(&Sample) -> Option<f64>,
+    /// Ends the application's name in a collapsed upload. Empty where the server has none.
+    pub suffix: &'static str,
+    /// The type id is `name:value:unit:period:unit`, the same as a JFR upload gets.
+    pub name: &'static str,
+    pub value: (&'static str, &'static str),
+    pub period: (&'static str, &'static str),
+}
+
+const CPU: (&str, &str) = ("cpu", "nanoseconds");
+const WALL: (&str, &str) = ("wall", "nanoseconds");
+const SPACE: (&str, &str) = ("space", "bytes");
+
+#[rustfmt::skip]
+static MEASURES: [Measure; 14] = [
+    measure(Event::Cpu, weight, "cpu", "process_cpu", CPU, CPU),
+    measure(Event::Wall, weight, "wall", "wall", WALL, WALL),
+    measure(Event::Allocation, |s| objects(s).filter(|_| !is_outside_tlab(s)), "alloc_in_new_tlab_objects", "memory", ("alloc_in_new_tlab_objects", "count"), SPACE),
+    measure(Event::Allocation, |s| weight(s).filter(|_| !is_outside_tlab(s)), "alloc_in_new_tlab_bytes", "memory", ("alloc_in_new_tlab_bytes", "bytes"), SPACE),
+    measure(Event::Allocation, |s| objects(s).filter(|_| is_outside_tlab(s)), "alloc_outside_tlab_objects", "memory", ("alloc_outside_tlab_objects", "count"), SPACE),
+    measure(Event::Allocation, |s| weight(s).filter(|_| is_outside_tlab(s)), "alloc_outside_tlab_bytes", "memory", ("alloc_outside_tlab_bytes", "bytes"), SPACE),
+    measure(Event::LiveObject, objects, "live", "memory", ("live", "count"), ("objects", "count")),
+    measure(Event::LiveObject, weight, "inuse_space", "memory", ("inuse_space", "bytes"), SPACE),
+    measure(Event::Lock, |s| waits(s).filter(|_| !is_park(s)), "mutex_count", "mutex", ("contentions", "count"), ("mutex", "count")),
+    measure(Event::Lock, |s| weight(s).filter(|_| !is_park(s)), "mutex_duration", "mutex", ("delay", "nanoseconds"), ("mutex", "count")),
+    measure(Event::Lock, |s| waits(s).filter(|_| is_park(s)), "block_count", "block", ("contentions", "count"), ("block", "count")),
+    measure(Event::Lock, |s| weight(s).filter(|_| is_park(s)), "block_duration", "block", ("delay", "nanoseconds"), ("block", "count")),
+    measure(Event::Malloc, objects, "", "memory", ("malloc_objects", "count"), ("", "")),
+    measure(Event::Malloc, weight, "", "memory", ("malloc_bytes", "bytes"), ("", "")),
+];
+
+const fn measure(
+    event: Event,
+    amount: fn(&Sample) -> Option<f64>,
+    suffix: &'static str,
+    name: &'static str,
+    value: (&'static str, &'static str),
+    period: (&'static str, &'static str),
+) -> Measure {
+    Measure { event, amount, suffix, name, value, period }
+}
+
+pub fn of(event: Event) -> impl Iterator<Item = &'static Measure> {
+    MEASURES.iter().filter(move |measure| measure.event == event)
+}
+
+pub fn is_timed(event: Event) -> bool {
+    matches!(event, Event::Cpu | Event::Wall)
+}
+
+impl Measure {
+    /// The samples that count, each with its amount in `unit`s as both count and weight.
+    pub fn extract(&self, series: &Series, unit: f64) -> Series {
+        // What rounding takes from one sample goes to the next, so that the total stays true.
+        let mut owed = 0.0;
+        let mut convert = |sample: &Sample| {
+            owed += (self.amount)(sample)? / unit;
+            let amount = owed.round().max(0.0);
+            owed -= amount;
+            Some(Sample { count: amount as u64, weight: amount as u64, ..*sample })
+        };
+        Series {
+            event: series.event,
+            name: series.name.clone(),
+            engine: series.engine.clone(),
+            interval: series.interval,
+            samples: series.samples.iter().filter_map(&mut convert).collect(),
+            ..Series::default()
+        }
+    }
+}
+
+fn weight(sample: &Sample) -> Option<f64> {
+    Some(sample.weight as f64)
+}
+
+/// A sample stands for as many like it as its weight holds.
+fn occurrences(sample: &Sample, each: u64) -> Option<f64> {
+    Some(if each == 0 { sample.count as f64 } else { sample.weight as f64 / each as f64 })
+}
+
+fn objects(sample: &Sample) -> Option<f64> {
+    match sample.detail {
+        Detail::Object { size, .. } | Detail::NativeMemory { size, .. } => occurrences(sample, size),
+        _ => occurrences(sample, 0),
+    }
+}
+
+fn waits(sample: &Sample) -> Option<f64> {
+    match sample.detail {
+        Detail::MonitorEnter { duration_nanos, .. } | Detail::Park { duration_nanos, .. } => {
+            occurrences(sample, duration_nanos)
+        }
+        _ => occurrences(sample, 0),
+    }
+}
+
+fn is_outside_tlab(sample: &Sample) -> bool {
+    matches!(sample.detail, Detail::Object { outside_tlab: true, .. })
+}
+
+fn is_park(sample: &Sample) -> bool {
+    matches!(sample.detail, Detail::Park { .. })
+}

@@ -1,0 +1,113 @@
+//! Delivery to Pyroscope.
+//!
+//! A window is encoded into requests at once, and waits in that compact form for the upload thread.
+//! That thread is not Java's, so it uses no Java heap and goes on during a long GC pause.
+
+mod client;
+mod connection;
+mod encode;
+mod jvm;
+mod log;
+mod measures;
+mod parts;
+mod settings;
+mod tls;
+mod uploader;
+
+use std::time::Duration;
+
+use pyrite_formats::model::{Event, Series};
+use pyrite_formats::{Profile, View};
+use pyrite_options::{Arguments, LogLevel, LogTarget};
+
+use encode::Encoder;
+pub use encode::Span;
+pub use jvm::forward_messages;
+use log::Log;
+use settings::{Format, Settings};
+pub use settings::{label_name, label_value};
+use uploader::Uploader;
+
+/// The way to one server. Dropping it sends what is queued, for 2 s at most.
+pub struct Push {
+    pub upload_interval: Duration,
+    encoder: Encoder,
+    uploader: Uploader,
+    log: Log,
+    drops_labels: bool,
+    /// Of the main event.
+    interval: u64,
+}
+
+/// A window that the application has had in its hands.
+pub struct Snapshot<'a> {
+    pub format: &'a str,
+    pub event: &'a str,
+    pub data: &'a [u8],
+    pub labels: &'a [u8],
+    pub span: Span,
+}
+
+impl Push {
+    pub fn start(arguments: &Arguments) -> Result<Self, String> {
+        let settings = Settings::read(arguments)?;
+        let log = Log { least: settings.log_level };
+        for warning in &settings.warnings {
+            match arguments.log.target {
+                LogTarget::File(_) => crate::log::log!(Warn, "{warning}"),
+                _ => log.write(LogLevel::Warn, warning),
+            }
+        }
+        Ok(Self {
+            upload_interval: settings.upload_interval,
+            drops_labels: settings.format == Some(Format::Collapsed),
+            encoder: Encoder::new(settings.clone()),
+            uploader: Uploader::start(settings)?,
+            log,
+            interval: arguments.interval.unwrap_or(0),
+        })
+    }
+
+    pub fn window(&mut self, window: &Profile) {
+        if !window.contexts.is_empty() && std::mem::take(&mut self.drops_labels) {
+            self.log.write(
+                LogLevel::Warn,
+                "The collapsed format has no room for the labels of samples; set PYROSCOPE_FORMAT=jfr",
+            );
+        }
+        for series in window.series.iter().filter(|series| series.lost > 0) {
+            self.log.write(
+                LogLevel::Warn,
+                &format!("{} {} samples of this window could not be recorded", series.lost, series.name),
+            );
+        }
+        self.encoder.window(window).into_iter().for_each(|upload| self.uploader.send(upload));
+    }
+
+    pub fn snapshot(&mut self, snapshot: &Snapshot) -> Result<(), String> {
+        let (event, suffix) = match snapshot.event {
+            "alloc" => (Event::Allocation, "alloc_in_new_tlab_objects"),
+            "lock" => (Event::Lock, "mutex_count"),
+            "wall" => (Event::Wall, "wall"),
+            _ => (Event::Cpu, "cpu"),
+        };
+        let main = Series { event, interval: self.interval, ..Series::default() };
+        self.uploader.send(match Format::parse(snapshot.format) {
+            Some(Format::Jfr) => self.encoder.jfr(snapshot.data, snapshot.labels, snapshot.span, &main),
+            Some(Format::Collapsed) => self.encoder.collapsed(snapshot.data, suffix, snapshot.span, &main),
+            Some(Format::Otlp) => Encoder::otlp(snapshot.data),
+            _ => return Err("a snapshot must be JFR, collapsed or OTLP".to_owned()),
+        });
+        Ok(())
+    }
+}
+
+/// The data and the labels of a snapshot for the application's exporter, whole and with its times.
+pub fn snapshot_of(window: &Profile, as_jfr: bool, arguments: &Arguments) -> Result<[Vec<u8>; 2], String> {
+    if as_jfr {
+        let recording = encode::write(window, pyrite_formats::Format::Jfr, &View::default());
+        return Ok([recording, pyrite_formats::jfr::labels_snapshot(window)]);
+    }
+    let view = Encoder::new(Settings::read(arguments)?).otlp_view();
+    Ok([encode::write(window, pyrite_formats::Format::Otlp, &view), Vec::new()])
+}

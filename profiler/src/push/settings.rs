@@ -1,0 +1,300 @@
+//! Where and how to upload, from `pyroscope=`, `app=` and `pyroscope-set=`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use pyrite_options::{Arguments, LogLevel, parse_duration, percent_decode};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
+
+/// The server allows 30 labels on a series, and adds five of its own.
+pub const MAX_LABELS: usize = 25;
+const MAX_LABEL_NAME: usize = 1024;
+const MAX_LABEL_VALUE: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Collapsed,
+    Jfr,
+    Pprof,
+    Otlp,
+}
+
+impl Format {
+    pub fn parse(name: &str) -> Option<Self> {
+        let all = [Self::Collapsed, Self::Jfr, Self::Pprof, Self::Otlp];
+        all.into_iter().find(|format| format!("{format:?}").eq_ignore_ascii_case(name))
+    }
+}
+
+/// Not `Debug`, since it holds secrets.
+#[derive(Clone)]
+pub struct Settings {
+    /// Without credentials or a trailing slash.
+    pub server: String,
+    pub app: String,
+    pub labels: BTreeMap<String, String>,
+    pub headers: HeaderMap,
+    /// `None`: collapsed, until a second event or a label needs JFR.
+    pub format: Option<Format>,
+    pub thread_names: bool,
+    pub upload_interval: Duration,
+    pub timeout: Duration,
+    pub queue_bytes: usize,
+    pub queue_length: usize,
+    pub max_tries: u32,
+    /// 0 is no gzip.
+    pub jfr_compression: u32,
+    pub labels_compression: u32,
+    pub ca_file: Option<String>,
+    pub log_level: LogLevel,
+    pub warnings: Vec<String>,
+    secrets: Vec<String>,
+}
+
+impl Settings {
+    /// A bad setting is a warning, as profiling can go on without it. A bad address is an error.
+    pub fn read(arguments: &Arguments) -> Result<Self, String> {
+        let (server, url_credentials) = split_address(arguments.pyroscope.as_deref().unwrap_or_default())?;
+        let app = arguments.app.as_deref().ok_or("Uploads need the application's name: add --app NAME")?;
+        let (app, labels) = app.split_once('{').unwrap_or((app, ""));
+        let mut settings = Self {
+            server,
+            app: String::new(),
+            labels: BTreeMap::new(),
+            headers: HeaderMap::new(),
+            format: None,
+            thread_names: arguments.threads,
+            upload_interval: Duration::from_secs(10),
+            timeout: Duration::from_secs(10),
+            queue_bytes: 32 << 20,
+            queue_length: usize::MAX,
+            max_tries: u32::MAX,
+            jfr_compression: 1,
+            labels_compression: 1,
+            ca_file: None,
+            log_level: LogLevel::Info,
+            warnings: Vec::new(),
+            secrets: Vec::new(),
+        };
+        settings.app = app_name(app.trim());
+        if settings.app != app.trim() {
+            let used = &settings.app;
+            settings
+                .warnings
+                .push(format!("A name may hold only letters, digits and _./-, so '{app}' is sent as {used}"));
+        }
+        let name_labels = ("LABELS".to_owned(), labels.trim_end().trim_end_matches('}').to_owned());
+        for (name, value) in [&name_labels].into_iter().chain(&arguments.pyroscope_settings) {
+            if let Err(wanted) = settings.apply(name, value.trim()) {
+                settings.warnings.push(format!("PYROSCOPE_{name} is ignored: it must be {wanted}"));
+            }
+        }
+        settings.authorize(arguments, url_credentials);
+        Ok(settings)
+    }
+
+    fn apply(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
+        let duration = || {
+            let duration = parse_duration(value).filter(|&duration| duration >= Duration::from_millis(10));
+            duration.ok_or("a duration of at least 10ms, such as 15s")
+        };
+        let compression = || match value.parse() {
+            Ok(-1) => Ok(6),
+            Ok(level @ 0..=9) => Ok(level as u32),
+            _ => Err("from -1 to 9"),
+        };
+        match name {
+            "FORMAT" => self.format = Some(Format::parse(value).ok_or("collapsed, jfr, pprof or otlp")?),
+            "THREAD_NAMES" => {
+                self.thread_names |= ["true", "yes", "on", "1"].contains(&value.to_lowercase().as_str())
+            }
+            "UPLOAD_INTERVAL" => self.upload_interval = duration()?,
+            "PROFILE_EXPORT_TIMEOUT" => self.timeout = duration()?,
+            "PUSH_QUEUE_BYTES" => {
+                self.queue_bytes = pyrite_options::parse_size(value)
+                    .and_then(|bytes| bytes.try_into().ok())
+                    .ok_or("a size such as 32m")?
+            }
+            "PUSH_QUEUE_CAPACITY" => {
+                self.queue_length = value.parse().ok().filter(|&length| length > 0).ok_or("above 0")?
+            }
+            "INGEST_MAX_TRIES" => {
+                self.max_tries =
+                    value.parse::<i32>().map_err(|_| "a whole number")?.try_into().unwrap_or(u32::MAX);
+            }
+            "EXPORT_COMPRESSION_LEVEL_JFR" => self.jfr_compression = compression()?,
+            "EXPORT_COMPRESSION_LEVEL_LABELS" => self.labels_compression = compression()?,
+            "CA_FILE" => self.ca_file = Some(value.to_owned()),
+            "LOG_LEVEL" => {
+                let levels = [LogLevel::Debug, LogLevel::Info, LogLevel::Warn, LogLevel::Error];
+                let level = levels.into_iter().find(|level| format!("{level:?}").eq_ignore_ascii_case(value));
+                self.log_level = level.ok_or("debug, info, warn or error")?;
+            }
+            "LABEL" => self.add_label(value)?,
+            "LABELS" => value
+                .split(',')
+                .filter(|pair| !pair.trim().is_empty())
+                .try_for_each(|pair| self.add_label(pair))?,
+            "HTTP_HEADER" => {
+                let (name, value) = value.split_once(':').ok_or("NAME:VALUE")?;
+                self.add_header(name.trim(), value.trim())?;
+            }
+            "AUTH_TOKEN" | "BASIC_AUTH_USER" | "BASIC_AUTH_PASSWORD" | "TENANT_ID" => {}
+            _ => return Err("one of the settings that docs/pyroscope.md lists"),
+        }
+        Ok(())
+    }
+
+    fn add_label(&mut self, pair: &str) -> Result<(), &'static str> {
+        let (key, value) = pair.split_once('=').ok_or("key=value")?;
+        let (key, value) = (key.trim(), value.trim());
+        // The `name` parameter has no escapes.
+        let (sent_key, sent_value) = (label_name(key), label_value(value).replace([',', '}', '{'], "_"));
+        if key.is_empty() || value.is_empty() {
+            return Err("key=value");
+        } else if self.labels.len() >= MAX_LABELS && !self.labels.contains_key(&sent_key) {
+            return Err("one of at most 25 labels");
+        } else if (key, value) != (&sent_key, &sent_value) {
+            self.warnings.push(format!(
+                "The server would refuse the label {key}={value}, so it is sent as {sent_key}={sent_value}"
+            ));
+        }
+        self.labels.insert(sent_key, sent_value);
+        Ok(())
+    }
+
+    fn add_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
+        let name = HeaderName::try_from(name).map_err(|_| "a valid header name")?;
+        if [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::CONTENT_TYPE].contains(&name) {
+            return Err("a header that does not describe the body");
+        }
+        self.headers.insert(name, HeaderValue::try_from(value).map_err(|_| "text on one line")?);
+        self.secrets.extend([value, value.rsplit(' ').next().unwrap_or(value)].map(str::to_owned));
+        Ok(())
+    }
+
+    /// Basic auth from the settings wins over the address's, and that over a token.
+    fn authorize(&mut self, arguments: &Arguments, url_credentials: Option<String>) {
+        let setting = |name: &str| {
+            let found = arguments.pyroscope_settings.iter().rfind(|(known, _)| known == name);
+            found.map(|(_, value)| value.as_str()).filter(|value| !value.is_empty())
+        };
+        let pair = setting("BASIC_AUTH_USER").zip(setting("BASIC_AUTH_PASSWORD"));
+        if pair.is_none() && setting("BASIC_AUTH_USER").or(setting("BASIC_AUTH_PASSWORD")).is_some() {
+            self.warnings
+                .push("Basic auth is off: it needs both PYROSCOPE_BASIC_AUTH_USER and _PASSWORD".to_owned());
+        }
+        let credentials = pair.map(|(user, password)| format!("{user}:{password}")).or(url_credentials);
+        self.secrets.extend(credentials.iter().filter_map(|pair| Some(pair.split_once(':')?.1.to_owned())));
+        let basic = credentials.map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials)));
+        let authorization = basic.or(setting("AUTH_TOKEN").map(|token| format!("Bearer {}", token.trim())));
+        for (name, header, value) in [
+            ("AUTH_TOKEN", "Authorization", authorization.as_deref()),
+            ("TENANT_ID", "X-Scope-OrgID", setting("TENANT_ID")),
+        ] {
+            if let Some(Err(wanted)) = value.map(|value| self.add_header(header, value)) {
+                self.warnings.push(format!("PYROSCOPE_{name} is ignored: it must be {wanted}"));
+            }
+        }
+    }
+
+    /// A gateway may repeat our credentials in its error page.
+    pub fn redact(&self, text: &str) -> String {
+        let secrets = self.secrets.iter().filter(|secret| secret.len() >= 4);
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+    }
+}
+
+/// The error does not repeat the address, which may hold a password.
+fn split_address(address: &str) -> Result<(String, Option<String>), String> {
+    let (scheme, rest) = address.trim().split_once("://").unwrap_or(("http", address.trim()));
+    let (credentials, rest) =
+        rest.rsplit_once('@').map_or((None, rest), |(user, rest)| (Some(percent_decode(user)), rest));
+    let server = format!("{}://{}", scheme.to_lowercase(), rest.trim_end_matches('/'));
+    let is_valid = server.parse::<Uri>().is_ok_and(|uri| {
+        let (host, authority) =
+            (uri.host().unwrap_or_default(), uri.authority().map_or("", |authority| authority.as_str()));
+        let has_good_port = host == authority || uri.port_u16().is_some();
+        matches!(uri.scheme_str(), Some("http" | "https"))
+            && !host.is_empty()
+            && has_good_port
+            && !server.contains(['?', '#'])
+    });
+    if !is_valid {
+        return Err(
+            "The Pyroscope server's address is not valid: write http://HOST:PORT or https://HOST/PATH"
+                .to_owned(),
+        );
+    }
+    Ok((server, credentials.map(|pair| if pair.contains(':') { pair } else { pair + ":" })))
+}
+
+fn app_name(name: &str) -> String {
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_./-".contains(c), "_");
+    if name.is_empty() { "unknown_service".to_owned() } else { name }
+}
+
+pub fn label_name(name: &str) -> String {
+    let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
+    if name.starts_with(|first: char| first.is_ascii_digit()) {
+        name.insert(0, '_');
+    }
+    name.truncate(MAX_LABEL_NAME);
+    name
+}
+
+pub fn label_value(value: &str) -> &str {
+    &value[..value.floor_char_boundary(MAX_LABEL_VALUE)]
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    pub fn settings(extra: &str) -> Settings {
+        Settings::read(
+            &pyrite_options::parse(&format!("pyroscope=http://server.invalid,app=a,{extra}")).unwrap(),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn addresses() {
+        for (address, server, credentials) in [
+            (" HTTPS://h/prefix/ ", "https://h/prefix", None),
+            ("h:4040", "http://h:4040", None),
+            ("http://u:p%40/@[::1]:1/", "http://[::1]:1", Some("u:p@/")),
+        ] {
+            assert_eq!(split_address(address), Ok((server.to_owned(), credentials.map(str::to_owned))));
+        }
+        for address in ["", "ftp://h", "http://u:secret@", "http://h:port", "http://h?q", "http://a b"] {
+            assert!(!split_address(address).unwrap_err().contains("secret"), "{address}");
+        }
+    }
+
+    #[test]
+    fn credentials_take_their_order() {
+        let sent = |extra: &str| settings(extra).headers["authorization"].to_str().unwrap().to_owned();
+        let token = "pyroscope-set=HTTP_HEADER=Authorization:x,pyroscope-set=AUTH_TOKEN=t0ken";
+        assert_eq!(sent(token), "Bearer t0ken");
+        assert_eq!(sent(&format!("{token},pyroscope=http://u:p@h")), "Basic dTpw");
+        let basic = "pyroscope-set=BASIC_AUTH_USER=a,pyroscope-set=BASIC_AUTH_PASSWORD=b";
+        assert_eq!(sent(&format!("{token},pyroscope=http://u:p@h,{basic}")), "Basic YTpi");
+        assert_eq!(settings(token).redact("bad t0ken"), "bad ***");
+    }
+
+    #[test]
+    fn what_the_server_would_refuse_is_mended_and_reported() {
+        let settings = settings(
+            "app=my app{1st-key=x%2Cb=c},pyroscope-set=LABEL=b=d%2Ce},pyroscope-set=TENANT_ID=a%0D%0AX: y",
+        );
+        assert_eq!(settings.app, "my_app");
+        assert_eq!(
+            settings.labels,
+            [("_1st_key", "x"), ("b", "d_e_")].map(|(k, v)| (k.to_owned(), v.to_owned())).into()
+        );
+        assert!(settings.headers.is_empty());
+        assert_eq!(settings.warnings.len(), 4);
+    }
+}
