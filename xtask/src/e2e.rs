@@ -49,8 +49,8 @@ impl Description {
 
     /// Adds the target's own JVM, and the ways to start it and our commands on this machine.
     pub fn add_foreign_jvm(&mut self, project: &Project, runtime: &Runtime) -> Result<()> {
-        self.set("jvm", format_args!("{} {}", runtime.linux.foreign_jdk, runtime.java_home()?.display()));
-        self.set("default-jvm", runtime.linux.foreign_jdk);
+        self.set("jvm", format_args!("{} {}", runtime.jdk, runtime.java_home()?.display()));
+        self.set("default-jvm", runtime.jdk);
         let compiler = conda::jdk(&project.cache, pins::MAIN_JDK)?;
         self.set("compiler", format_args!("{} {}", pins::MAIN_JDK, compiler.display()));
         runtime.java()?.iter().for_each(|word| self.set("java", word));
@@ -61,7 +61,6 @@ impl Description {
     pub fn add_musl(&mut self, project: &Project, target: &Target) -> Result<()> {
         let Some(runtime) = Runtime::of(project, target) else { return Ok(()) };
         self.set("musl-target", runtime.linux.zig_musl_target());
-        runtime.static_runner()?.iter().for_each(|word| self.set("musl-loader", word));
         self.set("musl-loader", runtime::musl(&project.cache, target, runtime.linux)?.display());
         Ok(())
     }
@@ -96,11 +95,17 @@ pub fn can_run(project: &Project, target: &Target) -> bool {
 }
 
 /// Describes the files in `stage` and `jars`, with one JVM of the target's CPU.
-pub fn with_one_jvm(project: &Project, target: &Target, stage: &Path, jars: &Path) -> Result<Description> {
+pub fn with_one_jvm(
+    project: &Project,
+    target: &Target,
+    stage: &Path,
+    jars: &Path,
+    jdk: Option<u32>,
+) -> Result<Description> {
     let mut description = Description::new(project, target, stage, jars)?;
     match Runtime::of(project, target).filter(|_| !target.is_host()) {
-        Some(runtime) => description.add_foreign_jvm(project, &runtime)?,
-        None => description.add_jdks(project, &[], pins::MAIN_JDK)?,
+        Some(runtime) => description.add_foreign_jvm(project, &runtime.with_jdk(jdk))?,
+        None => description.add_jdks(project, &[], jdk.unwrap_or(pins::MAIN_JDK))?,
     }
     description.add_musl(project, target)?;
     Ok(description)

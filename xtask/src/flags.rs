@@ -71,7 +71,10 @@ xflags::xflags! {
         /// Profile an example program, and leave a flame graph to open.
         cmd demo {}
         /// Run every linter, and check that generated files are current.
-        cmd lint {}
+        cmd lint {
+            /// Only run clippy on the library and the commands, as compiled for this target.
+            repeated --target target: String
+        }
         /// Rewrite the files that follow from targets/.
         cmd generate {}
         /// Report what is installed, what will be, and what you must install yourself.

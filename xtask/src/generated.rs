@@ -48,7 +48,7 @@ fn cross_toml(targets: &[&Target]) -> String {
         "# Generated from targets/ by `cargo xtask generate`, for `cargo xtask build --builder cross`.\n\
          # Do not run cross by hand: it would reinstall your Rust toolchain. See docs/building.md.\n\n\
          [build.env]\n\
-         volumes = [\"PYRITE_CACHE\"]\n\
+         volumes = [\"PYRITE_CACHE\", \"PYRITE_RUST\"]\n\
          passthrough = [\"INSTA_UPDATE\", \"RUST_BACKTRACE\"]\n",
     );
     for triple in

@@ -29,8 +29,8 @@ pub use http::{Receiver, Reply, Request};
 pub use jvm::{Jvm, Launch, default_jvm, each_jvm, jvm, jvms};
 pub use process::Process;
 pub use scratch::Scratch;
-pub use setup::{external_tool, jar, library, musl_loader, platform, repository, staged, tool};
-pub use workloads::{musl_program, native_library, native_program, workload_classes};
+pub use setup::{external_tool, jar, library, platform, repository, staged, tool};
+pub use workloads::{native_library, native_program, on_musl, workload_classes};
 
 /// How long anything may take. It is generous because tests share the machine with compilers.
 pub const DEADLINE: Duration = Duration::from_secs(180);

@@ -77,13 +77,6 @@ pub fn external_tool(name: &str) -> PathBuf {
     PathBuf::from(xtask.deadline(Duration::from_secs(1200)).succeed().stdout.trim())
 }
 
-/// The command line that runs a [`musl_program`](crate::musl_program) on musl's loader.
-pub fn musl_loader() -> Vec<&'static str> {
-    let loader = Setup::get().list("musl-loader");
-    assert!(!loader.is_empty(), "this setup has no musl: run `cargo xtask test` without --dev");
-    loader
-}
-
 #[track_caller]
 fn existing(path: PathBuf) -> PathBuf {
     assert!(path.exists(), "{} was not built", path.display());

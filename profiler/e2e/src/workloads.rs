@@ -49,15 +49,14 @@ pub fn native_program(name: &str) -> PathBuf {
     link(host_compiler(name), name, name)
 }
 
-/// Builds `workloads/native/NAME.c` for the CPU under test, linked dynamically against musl.
+/// Builds `workloads/native/NAME.c` against musl for the CPU under test, to run with `preload` in `LD_PRELOAD`.
 #[track_caller]
-pub fn musl_program(name: &str) -> PathBuf {
-    let target = Setup::get().value("musl-target");
-    link(
-        Cmd::new(external_tool("zig")).args(["cc", "-target", target, "-dynamic"]),
-        name,
-        &format!("{name}-{target}"),
-    )
+pub fn on_musl(name: &str, preload: &Path) -> Cmd {
+    let (target, loader) = (Setup::get().value("musl-target"), Setup::get().value("musl-loader"));
+    let cc = Cmd::new(external_tool("zig")).args(["cc", "-target", target, "-dynamic", "-fPIE", "-pie"]);
+    let program = Cmd::new(loader).arg(link(cc, name, &format!("{name}-{target}")));
+    // QEMU is a static program, which passes the variable on untouched.
+    program.wrapped_in(Setup::get().list("tool-runner")).env("LD_PRELOAD", preload)
 }
 
 fn host_compiler(name: &str) -> Cmd {

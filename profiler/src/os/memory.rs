@@ -126,6 +126,7 @@ pub trait Memory: Copy {
     }
 
     /// Allocates, so it is not for signal handlers.
+    #[cfg(any(target_os = "linux", test))]
     fn to_vec(self, address: Address, length: usize) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(length).ok()?;

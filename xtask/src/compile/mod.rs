@@ -70,6 +70,8 @@ fn split_debug(toolchain: &Toolchain, file: &Path, path: &str) -> Result<(Vec<u8
     let (sh, objcopy) = (toolchain.project.shell()?, toolchain.rust.objcopy()?);
     let work = sh.create_temp_dir()?;
     sh.change_dir(work.path());
+    let (variable, libraries) = toolchain.rust.library_path();
+    sh.set_var(variable, libraries);
     let name = path.rsplit('/').next().unwrap_or(path);
     run_quietly(cmd!(sh, "{objcopy} --only-keep-debug {file} {name}.debug"))?;
     run_quietly(cmd!(sh, "{objcopy} --strip-all --add-gnu-debuglink={name}.debug {file} {name}"))?;

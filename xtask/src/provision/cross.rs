@@ -19,7 +19,7 @@ pub struct Cross {
     engine: PathBuf,
     /// A folder whose `rustup` installs nothing.
     guard: PathBuf,
-    toolchain: PathBuf,
+    sysroot: PathBuf,
 }
 
 pub fn image() -> String {
@@ -77,13 +77,13 @@ impl Cross {
         }
         let guard = project.output.join("rustup-guard");
         files::write(&guard.join("rustup"), rustup_stand_in(&rust.sysroot), EXECUTABLE)?;
-        Ok(Cross { program: installed.join("bin/cross"), engine, guard, toolchain: rust.sysroot.join("bin") })
+        Ok(Cross { program: installed.join("bin/cross"), engine, guard, sysroot: rust.sysroot.clone() })
     }
 
     pub fn command<'a>(&self, sh: &'a Shell, project: &Project) -> Result<Cmd<'a>> {
         let path = std::env::var_os("PATH").context("PATH is not set")?;
         let path =
-            [self.guard.clone(), self.toolchain.clone()].into_iter().chain(std::env::split_paths(&path));
+            [self.guard.clone(), self.sysroot.join("bin")].into_iter().chain(std::env::split_paths(&path));
         let options = std::env::var("CROSS_CONTAINER_OPTS").unwrap_or_default();
         Ok(sh.cmd(&self.program).env("PATH", std::env::join_paths(path)?).envs([
             ("CROSS_CONTAINER_ENGINE", self.engine.as_os_str()),
@@ -94,6 +94,8 @@ impl Cross {
                 format!("--network=none --env CARGO_NET_OFFLINE=true {options}").as_ref(),
             ),
             ("XARGO_HOME", self.guard.as_os_str()),
+            // Cross.toml mounts these two under their own names, which the linker scripts use.
+            ("PYRITE_RUST", self.sysroot.as_os_str()),
             ("PYRITE_CACHE", project.cache.root.as_os_str()),
         ]))
     }

@@ -11,8 +11,17 @@ use crate::shell::{is_root, progress, run_quietly, which};
 
 /// A tree with these packages of the pinned suite and all that they need. No root rights are needed.
 pub fn tree(cache: &Cache, name: &str, arch: &str, packages: &[&str]) -> Result<PathBuf> {
-    let suite = pins::DEBIAN_SUITE;
-    cache.entry(&tree_name(name, arch), |folder| {
+    tree_of_suite(cache, pins::DEBIAN_SUITE, name, arch, packages)
+}
+
+pub fn tree_of_suite(
+    cache: &Cache,
+    suite: &str,
+    name: &str,
+    arch: &str,
+    packages: &[&str],
+) -> Result<PathBuf> {
+    cache.entry(&format!("{name}-{suite}-{arch}"), |folder| {
         let (sh, mmdebstrap, packages) = (Shell::new()?, mmdebstrap(cache)?, packages.join(","));
         run_quietly(cmd!(
             sh,
@@ -26,7 +35,7 @@ pub fn tree_name(name: &str, arch: &str) -> String {
     format!("{name}-{}-{arch}", pins::DEBIAN_SUITE)
 }
 
-pub fn mmdebstrap(cache: &Cache) -> Result<PathBuf> {
+fn mmdebstrap(cache: &Cache) -> Result<PathBuf> {
     if let Some(program) = which("mmdebstrap") {
         return Ok(program);
     }

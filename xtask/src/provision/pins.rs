@@ -18,3 +18,5 @@ pub const CROSS: &str = "0.2.5";
 
 /// The source of QEMU, musl and the foreign JVMs. Debian serves only a suite's newest patch of each.
 pub const DEBIAN_SUITE: &str = "bookworm";
+/// The suite for foreign JVMs after 17.
+pub const NEWER_DEBIAN_SUITE: &str = "trixie";

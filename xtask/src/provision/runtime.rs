@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Cache, debian};
+use super::{Cache, debian, pins};
 use crate::files;
 use crate::project::Project;
 use crate::shell::which;
@@ -14,12 +14,18 @@ pub struct Runtime<'a> {
     project: &'a Project,
     target: &'a Target,
     pub linux: &'a Linux,
+    pub jdk: u32,
 }
 
 impl<'a> Runtime<'a> {
     /// Nothing, unless both the target and this machine are Linux.
     pub fn of(project: &'a Project, target: &'a Target) -> Option<Runtime<'a>> {
-        Some(Runtime { project, target, linux: target.linux().filter(|_| target.has_host_os())? })
+        let linux = target.linux().filter(|_| target.has_host_os())?;
+        Some(Runtime { project, target, linux, jdk: linux.foreign_jdk })
+    }
+
+    pub fn with_jdk(self, jdk: Option<u32>) -> Runtime<'a> {
+        Runtime { jdk: jdk.unwrap_or(self.jdk), ..self }
     }
 
     pub fn is_native(&self) -> bool {
@@ -37,8 +43,7 @@ impl<'a> Runtime<'a> {
     }
 
     pub fn java_home(&self) -> Result<PathBuf> {
-        let Linux { foreign_jdk, debian_arch, .. } = self.linux;
-        Ok(self.jre_tree()?.join(format!("usr/lib/jvm/java-{foreign_jdk}-openjdk-{debian_arch}")))
+        Ok(self.jre_tree()?.join(format!("usr/lib/jvm/java-{}-openjdk-{}", self.jdk, self.linux.debian_arch)))
     }
 
     /// The words that stand for `java`.
@@ -65,13 +70,13 @@ impl<'a> Runtime<'a> {
     }
 
     fn jre_tree(&self) -> Result<PathBuf> {
-        let jre = format!("openjdk-{}-jre-headless", self.linux.foreign_jdk);
-        debian::tree(
-            &self.project.cache,
-            &jre_name(self.linux),
-            &self.linux.debian_arch,
-            &["base-files", &jre],
-        )
+        let (jre, arch) = (format!("openjdk-{}-jre-headless", self.jdk), &self.linux.debian_arch);
+        let suite = if self.jdk > 17 { pins::NEWER_DEBIAN_SUITE } else { pins::DEBIAN_SUITE };
+        debian::tree_of_suite(&self.project.cache, suite, &self.jre_name(), arch, &["base-files", &jre])
+    }
+
+    pub fn jre_name(&self) -> String {
+        format!("jre{}", self.jdk)
     }
 
     fn qemu(&self) -> Result<PathBuf> {
@@ -84,10 +89,6 @@ impl<'a> Runtime<'a> {
         let tree = debian::tree(&self.project.cache, "qemu", &host.debian_arch, &["qemu-user-static"])?;
         Ok(tree.join("usr/bin").join(name))
     }
-}
-
-pub fn jre_name(linux: &Linux) -> String {
-    format!("jre{}", linux.foreign_jdk)
 }
 
 /// musl's C library for a target, which is also its loader.

@@ -60,6 +60,12 @@ impl Rust {
         found.context("this Rust has no rust-objcopy: install LLVM, so that llvm-objcopy is on PATH")
     }
 
+    /// The variable with which that objcopy finds rustc's LLVM.
+    pub fn library_path(&self) -> (&'static str, PathBuf) {
+        let name = if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        (name, self.sysroot.join("lib"))
+    }
+
     pub fn std_source(&self, cache: &Cache, triple: &str) -> StdSource {
         let choices = [
             (self.sysroot.join(format!("lib/rustlib/{triple}/lib")).exists(), StdSource::Installed),

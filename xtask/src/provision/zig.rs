@@ -48,6 +48,8 @@ impl Zig {
     /// and that it has no switch to omit. A file that shows those names is linked again from stripped libraries.
     pub fn linker(&self, rust: &Rust, triple: &str, arguments: &[String]) -> Result<PathBuf> {
         let (objcopy, work) = (quote(rust.objcopy()?), quote(&self.cache));
+        let (variable, libraries) = rust.library_path();
+        let libraries = quote(libraries);
         let relink = format!(
             r#"run "$@" || exit
 for argument; do
@@ -56,7 +58,7 @@ for argument; do
 done
 grep -q -s -F -e ziglang/lib -e {work} "${{output:-}}" || exit 0
 find "$ZIG_GLOBAL_CACHE_DIR/o" -type f \( -name '*.a' -o -name '*crt*.o' -o -name 'aeabi*.o' \) \
-    -exec {objcopy} --strip-debug {{}} \;
+    -exec env {variable}={libraries} {objcopy} --strip-debug {{}} \;
 run "$@"
 "#
         );

@@ -3,7 +3,7 @@ use anyhow::{Result, ensure};
 use crate::flags::Doctor;
 use crate::project::Project;
 use crate::provision::programs::{PROGRAMS, Source};
-use crate::provision::runtime::{self, Runtime};
+use crate::provision::runtime::Runtime;
 use crate::provision::rust::{Rust, StdSource};
 use crate::provision::{conda, cross, debian, pins, zig};
 use crate::shell::{cargo, is_root, run_quietly, which};
@@ -119,7 +119,7 @@ fn testing(project: &Project) -> Result<Vec<(String, State)>> {
         let foreign = if host.linux().is_some_and(|linux| linux.debian_arch == *arch) {
             "qemu".to_owned()
         } else {
-            runtime::jre_name(runtime.linux)
+            runtime.jre_name()
         };
         for name in [&foreign, "musl"] {
             findings

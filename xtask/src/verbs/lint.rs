@@ -8,16 +8,18 @@ use crate::flags::Lint;
 use crate::project::{LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
 use crate::provision::{conda, programs};
 use crate::shell::{cargo, progress, run_quietly};
+use crate::targets::Target;
 use crate::{files, generated, jars};
-
-/// With the host, these reach all `cfg` code but 32-bit x86's: both word sizes, CPU families and systems.
-const OTHER_TARGETS: [&str; 3] = ["armv7", "aarch64", "aarch64-macos"];
 
 type Linter = fn(&Project) -> Result<()>;
 
 impl Lint {
     /// Runs all linters even after a failure, the quick ones first.
     pub fn run(self, project: &Project) -> Result<()> {
+        if !self.target.is_empty() {
+            let targets = project.targets.select(&self.target)?;
+            return clippy_for(project, &targets, &targets);
+        }
         let linters: &[(&str, Linter)] = &[
             ("rustfmt", rustfmt),
             ("generated files", drift),
@@ -81,13 +83,20 @@ fn clippy(project: &Project) -> Result<()> {
 }
 
 fn foreign_clippy(project: &Project) -> Result<()> {
-    let (toolchain, targets) =
-        (Toolchain::new(project, Builder::Zig)?, project.targets.select(&OTHER_TARGETS.map(String::from))?);
+    // With the host, these reach both word sizes, CPU families and systems. The commands have no code per CPU.
+    let library = project.targets.select(&["armv7", "aarch64", "aarch64-macos"].map(String::from))?;
+    clippy_for(project, &library, &project.targets.select(&["armv7", "aarch64-macos"].map(String::from))?)
+}
+
+fn clippy_for(project: &Project, library: &[&Target], tools: &[&Target]) -> Result<()> {
+    let toolchain = Toolchain::new(project, Builder::Zig)?;
     let lint = |package, triples: Vec<&str>| {
-        toolchain.cargo("clippy", &triples, &["--package", package, "--", "--deny", "warnings"])
+        toolchain.cargo(
+            "clippy",
+            &triples,
+            &["--package", package, "--keep-going", "--", "--deny", "warnings"],
+        )
     };
-    let library = lint(LIBRARY_PACKAGE, targets.iter().map(|target| target.triple.as_str()).collect());
-    // The commands have no code that is particular to a CPU.
-    let tools = targets.iter().filter(|target| target.name != "aarch64").map(|target| target.tools_triple());
-    lint(TOOLS_PACKAGE, tools.collect()).and(library)
+    let library = lint(LIBRARY_PACKAGE, library.iter().map(|target| target.triple.as_str()).collect());
+    lint(TOOLS_PACKAGE, tools.iter().map(|target| target.tools_triple()).collect()).and(library)
 }

@@ -99,7 +99,11 @@ impl Test {
             Some(target) => {
                 let stage = stage::product(project, platform.name, platform.name, binaries)?;
                 let arguments = self.arguments(Some(self.e2e.as_deref().unwrap_or(e2e::SMOKE)));
-                e2e::with_one_jvm(project, target, &stage, &stage)?.run(project, platform.name, &arguments)
+                e2e::with_one_jvm(project, target, &stage, &stage, self.jdk)?.run(
+                    project,
+                    platform.name,
+                    &arguments,
+                )
             }
             None => {
                 println!(

@@ -184,7 +184,7 @@ fn profile_a_jvm(project: &Project, platform: &Platform, archive: &Tree, jars: &
     let unpacked = project.output.join("verify").join(platform.name);
     let _lock = files::lock(&unpacked)?;
     files::replace_folder(&unpacked, |folder| archive.write_to(folder))?;
-    let description = e2e::with_one_jvm(project, target, &unpacked, &std::path::absolute(jars)?)?;
+    let description = e2e::with_one_jvm(project, target, &unpacked, &std::path::absolute(jars)?, None)?;
     let name = format!("verify-{}", platform.name);
     description
         .run(project, &name, &[e2e::SMOKE])

@@ -1,5 +1,7 @@
 pub mod context;
 pub mod fdtransfer;
+#[cfg(target_env = "gnu")]
+mod musl;
 pub mod perf;
 pub mod threads;
 pub mod timer;

@@ -1,0 +1,91 @@
+//! What must work on every target. These run on a JVM of the target's CPU, and again on the packed release.
+
+use pyrite_e2e::{Collapsed, Launch, Process, Receiver, Scratch, default_jvm, platform, tool, wait_until};
+
+/// Starts the workload, and checks that the JVM is for the CPU that we claim to test.
+fn start(launch: Launch) -> Process {
+    let mut app = launch.spawn();
+    let line = app.wait_for_line("ready on ");
+    let cpus: &[&str] = match platform() {
+        "linux-x64" => &["amd64"],
+        "linux-x86" => &["i386", "x86"],
+        "linux-arm64" => &["aarch64"],
+        "linux-arm" => &["arm"],
+        _ => &[std::env::consts::ARCH],
+    };
+    assert!(cpus.iter().any(|cpu| line.ends_with(&format!(" {cpu}"))), "{line}");
+    app
+}
+
+/// Waits for work rather than for time, so that a loaded machine gives as many samples as an idle one.
+fn let_it_spin(app: &mut Process) {
+    let already = app.stdout().matches("progress").count();
+    (0..already + 10).for_each(|_| _ = app.wait_for_line("progress"));
+}
+
+/// The heaviest stack of the main thread, less the native frames that differ between systems.
+fn normalised(profile: &Collapsed) -> String {
+    assert!(profile.count("Smoke.spin") >= 20, "too few samples: {profile}");
+    let (frames, _) =
+        profile.stacks.iter().find(|(frames, _)| frames.iter().any(|it| it.contains("Smoke.main"))).unwrap();
+    let java = frames.iter().filter(|frame| frame.contains("Smoke")).map(String::as_str);
+    let spinning = profile.count("Smoke.spin") * 10 >= profile.count("Smoke.main") * 8;
+    format!("heaviest: {}\nmain mostly spins: {spinning}", java.collect::<Vec<_>>().join(";"))
+}
+
+#[test]
+fn the_library_profiles_from_the_start() {
+    let scratch = Scratch::new();
+    let file = scratch.file("cpu.collapsed");
+    let mut app =
+        start(default_jvm().workload("Smoke").agent(format!("start,event=cpu,interval=5ms,file={file}")));
+    let_it_spin(&mut app);
+    app.finish().assert_success();
+    insta::assert_snapshot!("stack", normalised(&Collapsed::read(file)));
+}
+
+#[test]
+fn asprof_profiles_a_running_jvm() {
+    let scratch = Scratch::new();
+    let file = scratch.file("cpu.collapsed");
+    // Code that was compiled before the profiler came has exact frames only with this flag.
+    let flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
+    let mut app = start(default_jvm().workload("Smoke").flags(flags));
+    tool("asprof").args(["start", "-e", "itimer", "-i", "5ms", &app.pid_arg()]).succeed();
+    let_it_spin(&mut app);
+    tool("asprof").args(["stop", "-f", &file, &app.pid_arg()]).succeed();
+    app.finish().assert_success();
+    insta::assert_snapshot!("stack", normalised(&Collapsed::read(file)));
+}
+
+#[test]
+fn the_jar_uploads_a_profile() {
+    let (server, scratch) = (Receiver::start(), Scratch::new());
+    let launch =
+        default_jvm().workload("Smoke").flag(format!("-Djava.io.tmpdir={}", scratch.path().display()));
+    let launch = launch.pyroscope(server.url()).env("PYROSCOPE_APPLICATION_NAME", "smoke");
+    let app = start(launch.env("PYROSCOPE_UPLOAD_INTERVAL", "1s").env("PYROSCOPE_FORMAT", "collapsed"));
+    let profile = wait_until("enough samples are uploaded", || {
+        assert!(app.is_running(), "{}", app.stderr());
+        let bodies: Vec<_> = server.requests().iter().map(|request| request.text()).collect();
+        Some(Collapsed::parse(&bodies.join("\n"))).filter(|profile| profile.count("Smoke.spin") >= 100)
+    });
+    app.finish().assert_success();
+    let request = &server.requests()[0];
+    assert_eq!((request.method.as_str(), request.path()), ("POST", "/ingest"));
+    assert!(request.query("name").unwrap().starts_with("smoke"), "{}", request.target);
+    insta::assert_snapshot!("stack", normalised(&profile));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_library_profiles_a_program_on_musl() {
+    use pyrite_e2e::{library, on_musl};
+    let scratch = Scratch::new();
+    let file = scratch.file("cpu.collapsed");
+    let program = on_musl("musl_spin", &library());
+    let output = program.env("ASPROF_COMMAND", format!("start,event=cpu,interval=5ms,file={file}")).succeed();
+    assert_eq!(output.stdout, "musl\n", "{output}");
+    let profile = Collapsed::read(file);
+    assert!(profile.total() >= 20 && profile.share("spin_on_musl") > 0.5, "{profile}{output}");
+}
