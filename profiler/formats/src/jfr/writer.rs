@@ -93,7 +93,9 @@ impl<S: Storage> JfrWriter<S> {
         let mut chunk = match self.chunk.take() {
             Some(chunk) => chunk,
             None => {
-                self.file.begin_chunk(self.clock.header(profile.start_nanos), &self.metadata)?;
+                // JMC takes two chunks with the same start for copies, and reads only one.
+                let start_nanos = profile.start_nanos.max(header.start_nanos + 1);
+                self.file.begin_chunk(self.clock.header(start_nanos), &self.metadata)?;
                 self.pools.forget();
                 OpenChunk { entries: Some(Batch::default()), ..OpenChunk::default() }
             }
