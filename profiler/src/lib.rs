@@ -23,3 +23,6 @@ mod store;
 mod log;
 
 mod os;
+
+#[cfg(test)]
+mod test_allocator;

@@ -29,6 +29,7 @@ static BUCKETS: [OnceLock<&'static Cell>; 509] = [const { OnceLock::new() }; 509
 
 struct Owned(&'static Cell);
 
+// Only the thread's own JNI calls use it. In a loaded library, reading one can call `malloc`.
 thread_local! {
     static OWN: Owned = Owned(Cell::claim(os::threads::current()));
 }

@@ -58,8 +58,11 @@ impl ContinuationLayout {
         memory.pointer(thread + self.entry_offset)?.non_null()
     }
 
-    pub fn outer_entry(memory: impl Memory, entry: Address) -> Option<Address> {
-        memory.pointer(entry)?.non_null()
+    /// Where in an entry the link to the outer one is, which the `Continuation` follows. No table says,
+    /// and some builds have a word before it. The link is null or on the stack; an object is neither.
+    pub fn link_offset(memory: impl Memory, entry: Address, stack: &Range<Address>) -> Option<u64> {
+        let second = memory.pointer(entry.words(1))?;
+        Some(if second.is_null() || stack.contains(&second) { 8 } else { 0 })
     }
 
     /// `continuation` and `chunk` are the classes of those names, which need not be initialised.
@@ -154,9 +157,9 @@ impl ChunkLayout {
         (self.is_collecting.unsigned(memory, Address::NULL)? == 0).then_some(collections)
     }
 
-    /// The chunk with the newest frozen frames; null if there is none.
-    pub fn newest(&self, memory: impl Memory, entry: Address) -> Option<Address> {
-        self.reference(memory, memory.pointer(entry.words(1))? + self.tail)
+    /// The chunk with the newest frozen frames, given an entry's link; null if there is none.
+    pub fn newest(&self, memory: impl Memory, link: Address) -> Option<Address> {
+        self.reference(memory, memory.pointer(link.words(1))? + self.tail)
     }
 
     /// The chunk with the next older frames; null after the last.

@@ -140,6 +140,7 @@ impl Vm {
                     classes,
                 )
             });
+
             let (code, thread) =
                 (CodeLayout::new(&self.tables, self.memory)?, ThreadLayout::new(&self.tables)?);
             Ok(Layout { code, method, thread, continuation })

@@ -5,6 +5,8 @@ mod jfr;
 mod report;
 mod session;
 mod support;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::fmt;

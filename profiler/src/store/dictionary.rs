@@ -96,6 +96,8 @@ impl Dictionary {
         let identity = names.into_iter().fold(Identity::new(0), Identity::with_bytes);
         let method = *self.java_methods.entry(identity).or_insert_with(|| {
             let [owner, name, signature] = names.map(decode_text);
+            // A hidden class has a plus in its symbol where JVMTI, and so every other tool, shows a dot.
+            let owner = owner.replace("+0x", ".0x");
             MethodId(self.methods.intern(Arc::new(Method { owner, name, signature, modifiers })))
         });
         Some(Frame { method, kind, line, bytecode_index })

@@ -299,9 +299,10 @@ impl Store {
     }
 }
 
-/// A Java thread that has ended lingers natively, under a name that the kernel has shortened.
+/// A Java thread that has ended lingers natively, under a name that the kernel has shortened. The main
+/// thread even comes back as another, `DestroyJavaVM`.
 fn rename(known: &mut Thread, latest: &Thread) {
-    if latest.java_id.is_some() || known.java_id.is_none() {
+    if known.java_id.is_none() || known.java_id == latest.java_id {
         known.clone_from(latest);
     }
 }

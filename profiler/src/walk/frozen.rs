@@ -16,6 +16,7 @@ use crate::store::Marker;
 pub struct Cursor {
     /// The `ContinuationEntry` of the frames being walked; it is the top of `enterSpecial`'s frame.
     entry: Address,
+    link_offset: u64,
     enter_blob: Address,
     yield_blob: Address,
     /// Frames are being copied to the heap, where they would be seen a second time.
@@ -27,8 +28,14 @@ pub struct Cursor {
 impl Cursor {
     pub fn new(memory: impl Memory, jvm: &Layout, thread: Address) -> Self {
         let mounted = jvm.continuation.as_ref().and_then(|layout| {
+            let entry = layout.entry(memory, thread)?;
             Some(Self {
-                entry: layout.entry(memory, thread)?,
+                entry,
+                link_offset: ContinuationLayout::link_offset(
+                    memory,
+                    entry,
+                    &jvm.thread.stack(memory, thread)?,
+                )?,
                 enter_blob: memory.pointer(layout.enter_code)?,
                 yield_blob: memory.pointer(layout.yield_code)?,
                 is_freezing: false,
@@ -51,8 +58,7 @@ impl Cursor {
             return frame;
         }
         let sp = self.entry;
-        (self.entry, self.is_freezing) =
-            (ContinuationLayout::outer_entry(memory, sp).unwrap_or_default(), false);
+        (self.entry, self.is_freezing) = (memory.pointer(sp + self.link_offset).unwrap_or_default(), false);
         Frame { sp, ..frame }
     }
 }
@@ -98,7 +104,9 @@ impl<M: Memory> Walker<'_, M> {
         const MOST_CHUNKS: u32 = 4096;
         // A thread in native code does not hold up a collection, which may then move the chunks.
         let quiet_period = chunks.quiet_period(self.memory)?;
-        let mut chunk = chunks.newest(self.memory, self.continuation.entry)?.non_null()?;
+        let mut chunk = chunks
+            .newest(self.memory, self.continuation.entry + self.continuation.link_offset)?
+            .non_null()?;
         for _ in 0..MOST_CHUNKS {
             self.push_chunk(jvm, chunks.frames(self.memory, chunk)?)?;
             chunk = chunks.older(self.memory, chunk)?;

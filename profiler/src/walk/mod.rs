@@ -20,6 +20,8 @@ mod naming;
 mod native;
 mod recovery;
 mod stub;
+#[cfg(test)]
+mod tests;
 mod x86_64;
 
 use std::ops::Range;

@@ -22,9 +22,13 @@ impl<M: Memory> Walker<'_, M> {
 
         // The call stub's bounds are not exported, but its return address is well inside them.
         let call_stub = jvm.code.call_stub_return - 192..jvm.code.call_stub_return + 96;
-        let has_called_java = frame.pc == jvm.code.call_stub_return && position != Position::Leaf;
-        if has_called_java || call_stub.contains(&frame.pc) && self.call_wrapper(frame).is_some() {
-            return self.entry_step(jvm, frame);
+        if frame.pc == jvm.code.call_stub_return && position != Position::Leaf {
+            return self.entry_step(jvm, frame).unwrap_or(Step::Broken(Marker::BreakEntryFrame));
+        }
+        if call_stub.contains(&frame.pc)
+            && let Some(step) = self.entry_step(jvm, frame)
+        {
+            return step;
         }
         match self.caller_of_stub(jvm, blob, frame, position) {
             Some(caller) if jvm.code.contains(caller.pc) => Step::Caller(caller, Position::Settled),
@@ -66,24 +70,24 @@ impl<M: Memory> Walker<'_, M> {
             .or_else(|| is_leaf.then(|| self.caller_in_registers(jvm, frame)).flatten())
             .or_else(|| shapes().find(sound))
             .or_else(|| [leaving, framed, frameless].into_iter().flatten().find(native))
-            .or_else(|| self.scan_for_caller(jvm, frame, 64))
+            // An adapter saves every register, vector ones too, before it calls the VM.
+            .or_else(|| self.scan_for_caller(jvm, frame, if is_leaf { 64 } else { 512 }))
     }
 
     /// The frame from which the VM, or JNI code, called a Java method.
-    fn entry_step(&mut self, jvm: &Layout, frame: Frame) -> Step {
-        let Some(wrapper) = self.call_wrapper(frame) else { return Step::Broken(Marker::BreakEntryFrame) };
-        let older = jvm.thread.saved_anchor(self.memory, wrapper);
-        if older.is_some_and(|older| older.sp <= frame.fp) {
-            return Step::Broken(Marker::BreakEntryFrame);
+    fn entry_step(&mut self, jvm: &Layout, frame: Frame) -> Option<Step> {
+        let older = jvm.thread.saved_anchor(self.memory, self.call_wrapper(frame)?);
+        if older.is_some_and(|older| older.sp <= frame.fp || !self.stack.contains(&older.sp)) {
+            return None;
         }
-        match (self.caller_at(frame.fp.words(2)).filter(|_| self.shows_native_frames()), older) {
+        Some(match (self.caller_at(frame.fp.words(2)).filter(|_| self.shows_native_frames()), older) {
             (Some(native), _) => {
                 self.anchor = older;
                 Step::Caller(native, Position::BelowNative)
             }
             (None, Some(older)) => Step::Caller(older, Position::Settled),
             (None, None) => Step::Root,
-        }
+        })
     }
 
     /// The `JavaCallWrapper` lies in the frame of the native function that called the stub.

@@ -1,8 +1,15 @@
 //! Tests that drive real JVMs. They are one program, because linking is slow.
 
+mod commands;
+#[cfg(target_os = "linux")]
+mod engines;
 mod harness;
 mod install;
+#[cfg(target_os = "linux")]
+mod native_frames;
+mod profiling;
 mod pyroscope;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod smoke;
+mod stacks;

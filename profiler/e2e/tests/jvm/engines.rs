@@ -1,0 +1,201 @@
+//! Each engine counts what it says it does, and leaves the application as it was.
+
+use std::fs;
+
+use pyrite_e2e::{
+    Cmd, Collapsed, Launch, Output, Scratch, default_jvm, each_jvm, external_tool, library, native_library,
+    wait_until,
+};
+
+use crate::native_frames::native_calls;
+use crate::profiling::{asprof, assert_near, has, printed, profile, wait_for_samples};
+
+#[test]
+fn every_cpu_engine_accounts_for_the_cpu_time_used() {
+    for (event, engine) in [("cpu", "perf_events"), ("ctimer", "ctimer"), ("itimer", "itimer")] {
+        let launch = default_jvm().workload("Split").arg("1500");
+        let (stacks, output) = profile(launch, &format!("event={event},interval=1ms,total,loglevel=debug"));
+        assert!(output.stdout.contains(&format!("Sampling {event} with {engine}")), "{output}");
+        assert_near(stacks.total() as f64 / 1e6 / printed(&output.stdout, "cpu") as f64, 0.98, 0.06, &stacks);
+        assert!(stacks.share("Split.sixty") > 0.4, "{stacks}");
+    }
+}
+
+#[test]
+fn one_stack_runs_from_the_kernel_to_the_java_root() {
+    let (stacks, output) = profile(native_calls("read", 500), "interval=1ms");
+    let is_whole = |frames: &[String]| {
+        frames[0] == "NativeCalls.main" && has(frames, "calls::read_zeros") && has(frames, "vfs_read_[k]")
+    };
+    assert!(
+        stacks.count_where(is_whole) > 50,
+        "kernel frames need root, or perf_event_paranoid=1: {output}{stacks}"
+    );
+
+    let (stacks, _) = profile(native_calls("read", 300), "interval=1ms,alluser");
+    assert_eq!(stacks.count("_[k]"), 0, "{stacks}");
+}
+
+/// Runs the JVM as root in name, but without the capabilities that let root past perf's checks.
+fn without_capabilities(launch: Launch) -> Launch {
+    let setpriv = external_tool("setpriv");
+    launch.wrapped_in([setpriv.to_str().unwrap(), "--bounding-set=-all", "--inh-caps=-all"])
+}
+
+#[test]
+fn cpu_says_how_far_the_kernel_limits_it() {
+    let paranoia: i32 =
+        fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap();
+    let (stacks, output) = profile(without_capabilities(native_calls("burn", 300)), "interval=1ms");
+    assert_eq!(output.stdout.contains("limited to user mode"), paranoia == 2, "{output}");
+    assert!(stacks.share("calls::burn") > 0.5, "{stacks}");
+
+    let launch = native_calls("burn", 300).wrapped_in([pyrite_e2e::native_program("deny_perf")]);
+    let (stacks, output) = profile(launch, "interval=1ms");
+    assert!(
+        output.stdout.contains("cpu is sampled with ctimer") && output.stdout.contains("seccomp"),
+        "{output}"
+    );
+    assert!(stacks.share("calls::burn") > 0.5, "{stacks}");
+}
+
+#[test]
+fn threads_fall_back_to_timers_before_descriptors_run_out() {
+    let launch = native_calls("threads", 600).flag("-XX:-MaxFDLimit").wrapped_in([
+        "sh",
+        "-c",
+        "ulimit -n 24 && exec \"$@\"",
+        "-",
+    ]);
+    let (stacks, _) = profile(launch, "interval=1ms");
+    assert!(stacks.count("calls::short_life") > 0, "{stacks}");
+}
+
+/// Runs the JVM in a mount namespace of its own, where tracefs is mounted.
+fn with_tracefs(launch: Launch) -> Launch {
+    let script =
+        "[ -d /sys/kernel/tracing/events ] || mount -t tracefs nodev /sys/kernel/tracing; exec \"$@\"";
+    launch.wrapped_in([external_tool("unshare").to_str().unwrap(), "--mount", "sh", "-c", script, "-"])
+}
+
+#[test]
+fn perf_events_are_counted_exactly() {
+    let calls = native_library("calls");
+    let symbols = Cmd::new("nm").arg(&calls).succeed().stdout;
+    let offset = symbols.lines().find_map(|line| line.strip_suffix(" T counted_call")).unwrap();
+    let uprobe = format!("uprobe:{}+0x{offset}", calls.display());
+    // With a limit of 0 the routine runs once, and does each of these things 100 times.
+    let cases = [
+        ("pages", "page-faults", "calls::touch_pages"),
+        ("count", "syscalls:sys_enter_getppid", "getppid"),
+        ("count", &uprobe, "Java_NativeCalls_run"),
+        ("count", "getppid", "getppid"),
+    ];
+    for (routine, event, frame) in cases {
+        let (stacks, output) = profile(with_tracefs(native_calls(routine, 0)), &format!("event={event}"));
+        let count = stacks.count_where(|frames| frames[0] == "NativeCalls.main" && has(frames, frame));
+        assert!((100..=110).contains(&count), "{event}: {count} in {stacks}{output}");
+    }
+
+    let (stacks, _) = profile(native_calls("block", 50), "event=context-switches");
+    assert!(stacks.count("calls::block_briefly") > 10, "{stacks}");
+}
+
+fn failed_start(options: &str) -> Output {
+    let output = with_tracefs(native_calls("burn", 0)).agent(format!("start,{options}")).succeed();
+    assert!(!output.stdout.contains("Profiling started"), "{output}");
+    output
+}
+
+#[test]
+fn an_event_that_cannot_be_had_is_explained() {
+    assert!(failed_start("event=cylces").stdout.contains("`cylces`: it is neither an event nor a symbol"));
+    assert!(failed_start("event=sched:nothing").stdout.contains("has no such tracepoint"));
+    assert!(
+        failed_start("event=raw_syscalls:sys_enter").stdout.contains("causes raw_syscalls:sys_enter itself")
+    );
+
+    let has_counters = fs::read_dir("/sys/bus/event_source/devices")
+        .unwrap()
+        .any(|unit| unit.unwrap().path().join("events/cpu-cycles").exists());
+    let output = native_calls("burn", 0).agent("start,event=cycles").succeed();
+    assert!(
+        output.stdout.contains(if has_counters { "Profiling started" } else { "no hardware counters" }),
+        "{output}"
+    );
+
+    let denied = native_calls("burn", 0)
+        .wrapped_in([pyrite_e2e::native_program("deny_perf")])
+        .agent("start,event=page-faults")
+        .succeed();
+    assert!(denied.stdout.contains("sysctl kernel.perf_event_paranoid=1"), "{denied}");
+}
+
+fn context_switches(pid: u32, thread_name: &str) -> u64 {
+    let statuses = fs::read_dir(format!("/proc/{pid}/task"))
+        .unwrap()
+        .filter_map(|task| fs::read_to_string(task.unwrap().path().join("status")).ok());
+    let mut named = statuses.filter(|status| status.starts_with(&format!("Name:\t{thread_name}\n")));
+    let status = wait_until("the thread is there", || named.next());
+    printed(&status.replace(":\t", " "), "voluntary_ctxt_switches")
+}
+
+#[test]
+fn wall_samples_every_thread_and_wakes_no_idle_one() {
+    each_jvm(|jvm| {
+        let mut app = jvm.workload("Idle").spawn();
+        app.wait_for_line("ready");
+        asprof(&app, &["status"]);
+        let switches = || ["parker", "sleeper"].map(|name| context_switches(app.pid(), name));
+        let before = switches();
+        asprof(&app, &["start", "-e", "wall", "-i", "5ms", "-t"]);
+        wait_for_samples(&app, 2500);
+        let stacks = Collapsed::parse(&asprof(&app, &["stop", "-o", "collapsed"]).stdout);
+        assert_eq!(switches(), before);
+
+        let count = |thread: &str, frame: &str| {
+            stacks
+                .count_where(|frames| frames[0].starts_with(&format!("[{thread} tid=")) && has(frames, frame))
+                as f64
+        };
+        let parked = count("parker", "Idle.park");
+        assert!(parked > 50.0, "{stacks}");
+        for (thread, frame) in [
+            ("sleeper", "Idle.sleep"),
+            ("blocked", "Idle.enter"),
+            ("worker", "Idle.work"),
+            ("main", "Work.awaitEndOfInput"),
+            ("VM Thread", "VMThread::"),
+        ] {
+            assert_near(count(thread, frame) / parked, 1.0, 0.1, format!("{thread} in {stacks}"));
+        }
+        assert!(count("parker", "Parker::park") > 0.9 * parked, "{stacks}");
+    });
+}
+
+#[test]
+fn wall_interrupts_no_blocking_call() {
+    let (stacks, output) = profile(native_calls("block", 1000), "event=wall,interval=200us");
+    assert_eq!(printed(&output.stdout, "interrupted"), 0);
+    for frame in ["poll", "nanosleep", "calls::burn"] {
+        assert!(
+            stacks.count_where(|frames| has(frames, "calls::block_briefly") && has(frames, frame)) > 20,
+            "{frame}: {stacks}"
+        );
+    }
+}
+
+#[test]
+fn a_second_copy_of_the_library_takes_another_signal() {
+    let scratch = Scratch::new();
+    let (copy, second) = (scratch.file("libcopy.so"), scratch.file("second.collapsed"));
+    fs::copy(library(), &copy).unwrap();
+    let launch = default_jvm()
+        .workload("Split")
+        .arg("500")
+        .flag(format!("-agentpath:{copy}=start,interval=1ms,file={second}"));
+    let (first, _) = profile(launch, "event=itimer,interval=1ms");
+    for stacks in [first, Collapsed::read(&second)] {
+        assert!(stacks.count("Split.sixty") > 100, "{stacks}");
+    }
+}

@@ -1,0 +1,257 @@
+//! The walkers of both CPUs over made-up memory, so that every target tests both with no JVM.
+
+mod image;
+mod scene;
+
+use image::{CODE_HEAP, Compilation, END, LIBRARY, STACK, START};
+use scene::{DEPTH_LIMIT, JUNK, Scene, body};
+
+use super::NativeFrames;
+use crate::hotspot::continuation::{ChunkEnd, ChunkLayout, ContinuationLayout};
+use crate::hotspot::tables::Field;
+use crate::hotspot::thread::Frame;
+use crate::os::cpu::{Cpu, Registers};
+use crate::os::memory::Address;
+
+/// Runs a scenario on each CPU. The two ways of laying out a JVM must give the same lines.
+fn on_each(scenario: impl Fn(&mut Scene) -> Vec<(&'static str, String)>) -> String {
+    let mut text = String::new();
+    for cpu in [Cpu::X86_64, Cpu::Aarch64] {
+        let [old, new] = [17, 25].map(|release| scenario(&mut Scene::new(cpu, release)));
+        assert_eq!(old, new);
+        text.extend(new.iter().map(|(what, stack)| format!("{cpu:?}, {what}: {stack}\n")));
+    }
+    text
+}
+
+/// A C1 method with `getter` inlined at its call. Returns its blob and its code.
+fn compile_leaf(scene: &mut Scene) -> (Address, Address) {
+    let body = body(scene.cpu);
+    let [leaf, getter] =
+        [("leaf", 500), ("getter", 600)].map(|(name, line)| scene.image.method("demo/Util", name, line));
+    let records = [(body.after_call, &[(leaf, 10), (getter, 0)][..]), (36, &[(leaf, 63)][..])];
+    scene.image.compile(&Compilation {
+        method: leaf,
+        level: 1,
+        code: &body.code,
+        frame_complete: body.frame_complete,
+        records: &records,
+    })
+}
+
+#[test]
+fn every_instruction_of_a_compiled_method() {
+    insta::assert_snapshot!(on_each(|scene| {
+        // The caller is interpreted, so a wrong frame pointer shows as well as a wrong return address.
+        let (code, caller, states) = (compile_leaf(scene).1, scene.main, body(scene.cpu).states);
+        let at = |&(offset, name, bytes, is_saved): &(u64, &'static str, u64, bool)| {
+            scene.image.write_words(caller.sp.words(-4), &[JUNK; 4]);
+            let mut registers = scene.call(caller, code + offset);
+            if is_saved {
+                scene.push_compiled(caller, code);
+                registers = scene.registers(Frame { pc: code + offset, sp: JUNK, fp: JUNK });
+            }
+            (name, scene.walk(&registers.with(scene.cpu.stack_pointer(), caller.sp - bytes)))
+        };
+        states.iter().map(at).collect()
+    }));
+}
+
+#[test]
+fn the_interpreter_between_and_within_frames() {
+    insta::assert_snapshot!(on_each(|scene| {
+        let (method, outer) = (scene.image.method("demo/Util", "slow", 700), scene.outer);
+        let conventions = if scene.cpu == Cpu::Aarch64 {
+            &super::aarch64::CONVENTIONS
+        } else {
+            &super::x86_64::CONVENTIONS
+        };
+        let pc = scene.layout.code.interpreter.start + 8;
+
+        // C1 leaves the frame pointer alone, so it is still that of `main`. Trusting it would skip `outer`.
+        let stretched = Frame { sp: outer.sp.words(-2), fp: scene.main.fp, ..outer };
+        let entering = scene
+            .call(stretched, pc)
+            .with(conventions.method_register, method)
+            .with(conventions.caller_sp_registers[0], outer.sp);
+        let entering = scene.walk(&entering);
+
+        let frame = scene.push_interpreted(outer, method, 0);
+        scene.image.write_words(frame.fp.words(-2), &[Address::NULL]);
+        let running =
+            scene.registers(frame).with(conventions.bytecode_register, scene.image.bytecode(method, 11));
+        let running = scene.walk(&running);
+
+        scene.image.write_words(frame.fp.words(-3), &[JUNK]);
+        let (frame, without_return) = (scene.registers(frame), frame.fp.words(1));
+        scene.image.write_words(without_return, &[JUNK]);
+        scene.image.write_words(stretched.sp.words(-1), &[JUNK]);
+        vec![("entering", entering), ("running", running), ("corrupt", scene.walk(&frame))]
+    }));
+}
+
+#[test]
+fn stubs_of_every_shape() {
+    insta::assert_snapshot!(on_each(|scene| {
+        let (outer, body) = (scene.outer, body(scene.cpu));
+        let [frameless, framed, sized] = [("itable stub", 0), ("arraycopy", 0), ("new_instance", 4)]
+            .map(|(name, words)| scene.image.blob(name, words, &[&[0; 64][..], &body.code].concat()).1);
+
+        let registers = scene.call(Frame { fp: scene.main.fp, ..outer }, frameless);
+        let mut lines = vec![("no frame", scene.walk(&registers))];
+
+        scene.push_compiled(outer, framed);
+        let registers = scene.registers(Frame { pc: framed, sp: outer.sp.words(-9), fp: outer.sp.words(-2) });
+        lines.push(("frame pointer", scene.walk(&registers)));
+
+        let stub = scene.push_compiled(outer, sized + 64 + body.after_call);
+        scene.set_anchor(stub);
+        let native = scene.registers(Frame { pc: LIBRARY + 0x20, sp: stub.sp.words(-40), fp: JUNK });
+        lines.push(("native code above an anchor", scene.walk(&native)));
+        lines.push(("the anchor alone", scene.walk(&Registers::NONE)));
+        scene.native_frames = NativeFrames::All;
+        lines.push(("vmx", scene.walk(&native)));
+        scene.native_frames = NativeFrames::None;
+        lines.push(("cstack=no", scene.walk(&native)));
+        lines
+    }));
+}
+
+#[test]
+fn deoptimisation() {
+    insta::assert_snapshot!(on_each(|scene| {
+        let (outer, code) = (scene.outer, compile_leaf(scene).1);
+        let handler = outer.pc - body(scene.cpu).after_call + 70;
+        scene.image.write_words(outer.sp, &[outer.pc]);
+        let registers = scene.call(Frame { pc: handler, ..outer }, code);
+        let marked = scene.walk(&registers);
+
+        let (record, main) = (scene.image.object("vframeArray"), scene.main);
+        scene.image.write_words(
+            record,
+            &[outer.sp, outer.pc, outer.fp, outer.sp, main.sp, main.pc, main.fp, main.sp],
+        );
+        scene.image.set(scene.thread, &[("JavaThread::_vframe_array_head", record.0)]);
+        scene.image.write_words(outer.sp, &[JUNK; 4]);
+        let registers = scene.registers(Frame { pc: LIBRARY + 0x20, sp: outer.sp.words(-40), fp: JUNK });
+        vec![("marked", marked), ("being rebuilt", scene.walk(&registers))]
+    }));
+}
+
+#[test]
+fn frozen_frames_of_a_virtual_thread() {
+    insta::assert_snapshot!(on_each(|scene| {
+        let (after_call, (_, leaf)) = (body(scene.cpu).after_call, compile_leaf(scene));
+        let [enter, task] =
+            ["enterSpecial", "task"].map(|name| scene.image.method("jdk/Continuation", name, 100));
+        let (enter_blob, _) = scene.image.compile(&Compilation {
+            method: enter,
+            level: 0,
+            code: &[],
+            frame_complete: 0,
+            records: &[],
+        });
+        let (_, barrier) = scene.image.blob("cont_returnBarrier", 0, &[]);
+        let entry = scene.push_compiled(scene.outer, JUNK).sp;
+
+        // The newer chunk has a compiled frame and the older an interpreted one, each after its pc and saved fp.
+        let [heap, continuation, newer, older] = [4, 1, 16, 32].map(|words| scene.image.allocate(words * 8));
+        let (interpreted, number) = (scene.layout.code.interpreter.start, |value: i64| Address(value as u64));
+        scene.image.write_words(newer, &[older, number(2), number(8), JUNK, leaf + after_call]);
+        scene.image.write_words(older, &[Address::NULL, number(2), number(18), number(14), interpreted]);
+        let fp = older.words(17);
+        scene.image.write_words(fp.words(-3), &[task]);
+        scene.image.write_words(fp.words(-8), &[scene.image.bytecode(task, 10), number(3)]);
+        scene.image.write_words(continuation, &[newer]);
+        scene.image.write_words(entry, &[Address::NULL, continuation]);
+        scene.image.write_words(heap, &[enter_blob]);
+        scene.image.set(scene.thread, &[("JavaThread::_cont_entry", entry.0)]);
+        let [collections, is_collecting] =
+            [2, 3].map(|index| Field { offset: heap.words(index).0, width: 4 });
+        let chunks = ChunkLayout {
+            collections,
+            is_collecting,
+            sp: 8,
+            end: ChunkEnd::Bottom(16),
+            frames: 24,
+            ..ChunkLayout::default()
+        };
+        scene.layout.continuation = Some(ContinuationLayout {
+            return_barrier: barrier,
+            thaw_stubs: std::iter::once(barrier..barrier + 64).collect(),
+            entry_offset: scene.image.offset("JavaThread::_cont_entry"),
+            enter_code: heap,
+            yield_code: heap.words(1),
+            chunks: Some(chunks),
+        });
+
+        let registers = scene.call(Frame { pc: barrier, sp: entry.words(-2), fp: JUNK }, leaf);
+        let quiet = scene.walk(&registers);
+        scene.image.write_words(entry, &[number(1), Address::NULL, continuation]);
+        assert_eq!(scene.walk(&registers), quiet, "with a word before the entry's link");
+        scene.image.write_words(heap.words(3), &[number(1)]);
+        vec![("at rest", quiet), ("during a collection", scene.walk(&registers))]
+    }));
+}
+
+#[test]
+fn a_reused_address_gets_its_new_name() {
+    let mut scene = Scene::new(Cpu::X86_64, 25);
+    let registers = scene.registers(scene.outer);
+    assert_eq!(scene.walk(&registers), "App.main:200_[0];App.outer:301_[j];App.inner:301_[i]");
+
+    // Every address stays as it was; only the text differs, and the number of the compilation.
+    for (old, new) in [(&b"main"[..], &b"mean"[..]), (b"inner", b"other")] {
+        let offset = scene.image.bytes.windows(old.len()).position(|text| text == old).unwrap();
+        scene.image.write(START + offset as u64, new);
+    }
+    let blob = scene.layout.code.blob_at(&scene.image, scene.outer.pc).unwrap().address;
+    scene.image.set(blob, &[("nmethod::_compile_id", 99)]);
+    assert_eq!(scene.walk(&registers), "App.mean:200_[0];App.outer:301_[j];App.other:301_[i]");
+}
+
+#[test]
+fn corrupt_memory_never_panics_hangs_or_allocates() {
+    let mut state = 0x5eed_u64;
+    let mut random = move |limit: u64| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) % limit
+    };
+    let (mut whole, mut broken) = (0, 0);
+    for cpu in [Cpu::X86_64, Cpu::Aarch64] {
+        let mut scene = Scene::new(cpu, 25);
+        let (_, code) = compile_leaf(&mut scene);
+        let top = scene.push_compiled(scene.outer, code + 16);
+        let pristine = scene.image.bytes.clone();
+        let used: Vec<usize> =
+            (0..pristine.len()).step_by(8).filter(|&offset| pristine[offset..offset + 8] != [0; 8]).collect();
+        for _ in 0..3000 {
+            scene.image.bytes.copy_from_slice(&pristine);
+            let mut registers = scene.registers(top);
+            for _ in 0..=random(12) {
+                let value = match random(6) {
+                    0 => END - 8 * random(80),
+                    1 => CODE_HEAP + random(0x900),
+                    2 => START + used[random(used.len() as u64) as usize] as u64,
+                    3 => Address(u64::MAX >> random(64)),
+                    4 => STACK + random(0x1000),
+                    _ => Address(random(300)),
+                };
+                match random(20) {
+                    0 => registers.pc = value,
+                    1..4 => registers = registers.with(random(32) as u16, value),
+                    _ => scene
+                        .image
+                        .write_words(START + used[random(used.len() as u64) as usize] as u64, &[value]),
+                }
+            }
+            let stack = scene.walk(&registers);
+            assert!(stack.matches("_[").count() <= 256 * DEPTH_LIMIT);
+            *if stack.starts_with("App.main") { &mut whole } else { &mut broken } += 1;
+        }
+    }
+    assert!(
+        whole > 500 && broken > 500,
+        "the damage must matter often, but not always: {whole} whole, {broken} broken"
+    );
+}

@@ -1,0 +1,249 @@
+//! One thread in the made-up JVM: the VM called `main`, which is interpreted, and that called `outer`,
+//! which is compiled with `inner` inlined. Each test puts something else on top.
+
+use pyrite_formats::model::{FrameKind, Method, Series, Thread};
+use pyrite_formats::{Format, NameStyle, View};
+
+use super::image::{Compilation, END, FRAME_WORDS, Image, LIBRARY, STACK};
+use crate::hotspot::Layout;
+use crate::hotspot::thread::Frame;
+use crate::native::{CodeMap, CodeRange};
+use crate::os::Tid;
+use crate::os::cpu::{Cpu, Registers};
+use crate::os::memory::Address;
+use crate::store::{Batch, Code, Keep, Observation, Recorder, Resolver, Store, Tap};
+use crate::walk::{NativeFrames, Setup, UnwindCache, Walker};
+
+pub const JUNK: Address = Address(0xdead_beef);
+pub const DEPTH_LIMIT: usize = 64;
+
+/// The code of a compiled method, with one call in it.
+pub struct Body {
+    pub code: Vec<u8>,
+    pub frame_complete: u64,
+    pub after_call: u64,
+    /// At each instruction: its offset and name, the bytes on the stack, and whether the caller's frame
+    /// pointer (and on AArch64 the return address) is only there.
+    pub states: &'static [(u64, &'static str, u64, bool)],
+}
+
+pub fn body(cpu: Cpu) -> Body {
+    if cpu == Cpu::Aarch64 {
+        let words: [u32; 10] = [
+            0xd503201f, 0xd10083ff, 0xa9017bfd, 0xd503201f, 0x94000000, 0xa9417bfd, 0x910083ff, 0xeb2863ff,
+            0x54000048, 0xd65f03c0,
+        ];
+        let states = &[
+            (0, "nop", 0, false),
+            (4, "sub sp", 0, false),
+            (8, "stp", 32, false),
+            (16, "bl", 32, true),
+            (20, "ldp", 32, true),
+            (24, "add sp", 32, false),
+            (28, "cmp", 0, false),
+            (36, "ret", 0, false),
+        ];
+        return Body {
+            code: words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+            frame_complete: 12,
+            after_call: 20,
+            states,
+        };
+    }
+    let code = b"\x89\x84\x24\x00\xc0\xfe\xff\x55\x48\x83\xec\x10\x90\xe8\x00\x00\x00\x80\x48\x83\xc4\x10\x5d\x49\x3b\xa7\x48\x03\x00\x00\x0f\x87\x01\x00\x00\x00\xc3";
+    let states = &[
+        (0, "stack probe", 8, false),
+        (7, "push rbp", 8, false),
+        (8, "sub rsp", 16, true),
+        (13, "call", 32, true),
+        (18, "add rsp", 32, true),
+        (22, "pop rbp", 16, true),
+        (23, "cmp", 8, false),
+        (30, "ja", 8, false),
+        (36, "ret", 8, false),
+    ];
+    Body { code: code.to_vec(), frame_complete: 12, after_call: 18, states }
+}
+
+pub struct Scene {
+    pub cpu: Cpu,
+    pub image: Image,
+    pub layout: Layout,
+    pub native_frames: NativeFrames,
+    pub thread: Address,
+    /// `outer` at its call, as its callee sees it.
+    pub outer: Frame,
+    pub main: Frame,
+    libraries: CodeMap,
+    unwind_cache: UnwindCache,
+    recorder: Recorder,
+    spare: Batch,
+    store: Store,
+}
+
+impl Scene {
+    pub fn new(cpu: Cpu, release: u32) -> Self {
+        let (mut image, body) = (Image::new(release), body(cpu));
+        image.write(LIBRARY + 0x100, &body.code);
+        let (_, interpreter) = image.blob("Interpreter", 0, &[]);
+        let (_, call_stub) = image.blob("StubRoutines (1)", 0, &body.code);
+        let [queue, thread] = ["StubQueue", "JavaThread"].map(|kind| image.object(kind));
+        image.set(queue, &[("StubQueue::_stub_buffer", interpreter.0), ("StubQueue::_buffer_limit", 128)]);
+        let call_stub_return = call_stub + body.after_call;
+        image.set(
+            Address::NULL,
+            &[
+                ("AbstractInterpreter::_code", queue.0),
+                ("StubRoutines::_call_stub_return_address", call_stub_return.0),
+            ],
+        );
+        image.set(
+            thread,
+            &[
+                ("Thread::_stack_base", END.0),
+                ("Thread::_stack_size", END - STACK),
+                ("JavaThread::_thread_state", 8),
+            ],
+        );
+
+        let [main, outer, inner] = [("main", 200), ("outer", 300), ("inner", 400)]
+            .map(|(name, line)| image.method("demo/App", name, line));
+        let records = [(body.after_call, &[(outer, 12), (inner, 45)][..])];
+        let (_, outer_code) = image.compile(&Compilation {
+            method: outer,
+            level: 4,
+            code: &body.code,
+            frame_complete: body.frame_complete,
+            records: &records,
+        });
+
+        let (wrapper, entry_fp) = (END.words(-8), END.words(-12));
+        image.write_words(entry_fp, &[Address::NULL, LIBRARY + 0x100 + body.after_call]);
+        image.write_words(entry_fp.words(if cpu == Cpu::Aarch64 { -8 } else { -6 }), &[wrapper]);
+        let library = CodeRange {
+            text: LIBRARY..LIBRARY + 0x1000,
+            bias: LIBRARY.0,
+            fingerprint: (LIBRARY, 0),
+            ..CodeRange::default()
+        };
+        let mut store = Store::new();
+        store.describe(Series::default());
+        let mut scene = Self {
+            cpu,
+            layout: image.layout(),
+            image,
+            native_frames: NativeFrames::Top,
+            thread,
+            outer: Frame::default(),
+            main: Frame::default(),
+            libraries: CodeMap::new(vec![library]),
+            unwind_cache: UnwindCache::default(),
+            recorder: Recorder::new(DEPTH_LIMIT).unwrap(),
+            spare: Batch::new(DEPTH_LIMIT).unwrap(),
+            store,
+        };
+        scene.main = scene.push_interpreted(
+            Frame { pc: call_stub_return, sp: entry_fp.words(-10), fp: entry_fp },
+            main,
+            3,
+        );
+        scene.outer = scene.push_compiled(scene.main, outer_code + body.after_call);
+        scene
+    }
+
+    /// The frame of an interpreted method that is making a call.
+    pub fn push_interpreted(&mut self, caller: Frame, method: Address, index: u64) -> Frame {
+        // Two locals stretch the caller's frame.
+        let fp = caller.sp.words(-4);
+        let sp = fp.words(-12);
+        self.image.write_words(fp.words(-3), &[method, sp, caller.sp, caller.fp, caller.pc]);
+        self.image.write_words(
+            fp.words(if self.cpu == Cpu::Aarch64 { -9 } else { -8 }),
+            &[self.image.bytecode(method, index)],
+        );
+        Frame { pc: self.layout.code.interpreter.start + 64, sp, fp }
+    }
+
+    pub fn push_compiled(&mut self, caller: Frame, pc: Address) -> Frame {
+        self.image.write_words(caller.sp.words(-2), &[caller.fp, caller.pc]);
+        Frame { pc, sp: caller.sp.words(-FRAME_WORDS), fp: JUNK }
+    }
+
+    /// The registers at the first instruction of what `caller` called.
+    pub fn call(&mut self, caller: Frame, pc: Address) -> Registers {
+        match self.cpu.link_register() {
+            Some(link) => self.registers(Frame { pc, ..caller }).with(link, caller.pc),
+            None => {
+                self.image.write_words(caller.sp.words(-1), &[caller.pc]);
+                self.registers(Frame { pc, sp: caller.sp.words(-1), fp: caller.fp })
+            }
+        }
+    }
+
+    pub fn registers(&self, frame: Frame) -> Registers {
+        Registers::of_frame(self.cpu, frame.pc, frame.sp, frame.fp)
+    }
+
+    pub fn set_anchor(&mut self, frame: Frame) {
+        self.image.write_words(
+            self.thread + self.image.offset("JavaThread::_anchor"),
+            &[frame.sp, frame.pc, frame.fp],
+        );
+    }
+
+    /// The stack as collapsed text, with tiers and lines. The walk must not allocate.
+    pub fn walk(&mut self, registers: &Registers) -> String {
+        let setup = Setup {
+            memory: &self.image,
+            cpu: self.cpu,
+            jvm: Some(&self.layout),
+            native_frames: self.native_frames,
+            frame_pointers_only: false,
+        };
+        crate::test_allocator::forbidding(|| {
+            assert!(self.recorder.begin());
+            let libraries = (&self.libraries, &mut self.unwind_cache);
+            if let Err(marker) =
+                Walker::new(setup, libraries, registers, Some(self.thread), &mut self.recorder).walk()
+            {
+                self.recorder.mark(marker);
+            }
+            self.recorder.commit(Observation { count: 1, ..Observation::default() });
+        });
+        self.recorder.swap(&mut self.spare, false);
+        self.store.open(Tap::Totals, Some(Keep::Sums));
+        self.store.ingest(&mut self.spare, &mut Offsets);
+        let view = View {
+            style: NameStyle { ann: true, lines: true, simple: true, ..NameStyle::default() },
+            ..View::default()
+        };
+        let mut text = Vec::new();
+        pyrite_formats::write(&self.store.profile(Tap::Totals), Format::Collapsed, &view, &mut text).unwrap();
+        String::from_utf8(text).unwrap().trim_end_matches(" 1\n").to_owned()
+    }
+}
+
+struct Offsets;
+
+impl Resolver for Offsets {
+    fn code(&mut self, code: Code) -> (Method, FrameKind) {
+        let name = if let Code::Library { address, .. } = code {
+            format!("native+{address:?}")
+        } else {
+            "unmapped".to_owned()
+        };
+        (Method { name, ..Method::default() }, FrameKind::Native)
+    }
+
+    fn stub(&mut self, _: Address, blob_name: &str) -> String {
+        blob_name.to_owned()
+    }
+
+    fn java_method(&mut self, _: u64, _: u16) -> Option<(Method, u32)> {
+        None
+    }
+
+    fn thread(&mut self, _: Tid) -> Option<Thread> {
+        None
+    }
+}
