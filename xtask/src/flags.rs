@@ -35,6 +35,13 @@ xflags::xflags! {
             /// Show what passing tests print.
             optional --nocapture
         }
+        /// Measure speed and memory, beside the tools that Pyrite replaces. Needs a quiet machine.
+        cmd bench {
+            /// Default: every benchmark.
+            repeated name: String
+            /// Measure the product in this folder, such as target/stage/linux-x64, and build nothing.
+            optional --stage folder: PathBuf
+        }
         /// Build every artifact into release/dist/, and verify it.
         cmd release {
             /// Make a partial release, which is marked as one. Default: all.

@@ -1,5 +1,6 @@
 //! Every recipe that builds, tests or releases Pyrite. `docs/building.md` is the manual.
 
+mod bench;
 mod compile;
 mod e2e;
 mod files;
@@ -26,6 +27,7 @@ pub fn run() -> anyhow::Result<()> {
         XtaskCmd::Build(verb) => verb.run(&project),
         XtaskCmd::Jar(verb) => verb.run(&project),
         XtaskCmd::Test(verb) => verb.run(&project),
+        XtaskCmd::Bench(verb) => verb.run(&project),
         XtaskCmd::Release(verb) => verb.run(&project),
         XtaskCmd::Verify(verb) => verb.run(&project),
         XtaskCmd::Publish(verb) => verb.run(&project),

@@ -24,7 +24,7 @@ public class Javac {
         JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
         StandardJavaFileManager files = compiler.getStandardFileManager(null, null, null);
         List<java.io.File> sources;
-        try (Stream<Path> paths = Files.list(Paths.get(args[0]))) {
+        try (Stream<Path> paths = Files.walk(Paths.get(args[0]))) {
             sources = paths.filter(path -> path.toString().endsWith(".java")).map(Path::toFile).collect(Collectors.toList());
         }
         Work.repeat(args[1], () -> {

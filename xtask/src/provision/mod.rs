@@ -3,6 +3,8 @@
 pub mod conda;
 pub mod cross;
 pub mod debian;
+pub mod maven;
+pub mod npm;
 pub mod pins;
 pub mod programs;
 pub mod runtime;

@@ -13,6 +13,14 @@ pub const SHELLCHECK: &str = "0.11.0";
 /// The JDK whose compiler makes our jars, and the one for tests that need only one.
 pub const MAIN_JDK: u32 = 17;
 
+/// From Maven Central: the peers of benchmarks, and the clients of `test --interop`.
+pub const ASYNC_PROFILER: &str = "tools.profiler:async-profiler:4.5";
+pub const JFR_CONVERTER: &str = "tools.profiler:jfr-converter:4.5";
+pub const JMC: &str = "org.openjdk.jmc:flightrecorder:9.1.2";
+pub const JMH: &str = "org.openjdk.jmh:jmh-generator-annprocess:1.37";
+pub const OTLP: &str = "io.opentelemetry.proto:opentelemetry-proto:1.10.0-alpha";
+pub const MAVEN_DEPENDENCY_PLUGIN: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1";
+
 /// From crates.io.
 pub const CROSS: &str = "0.2.5";
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::conda::{self, Dependencies};
 use super::zig::Zig;
-use super::{Cache, debian, pins};
+use super::{Cache, debian, maven, npm, pins};
 use crate::shell::which;
 
 pub enum Source {
@@ -16,6 +16,10 @@ pub enum Source {
     Unpacked(&'static str),
     /// PATH, or else these Debian packages, which only root can install.
     System(&'static [&'static str]),
+    /// A jar from Maven Central, with its dependencies beside it.
+    Maven(&'static str),
+    /// A command of the page's npm packages.
+    Npm,
     Zig,
 }
 
@@ -24,9 +28,18 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("shellcheck", Source::Conda(pins::SHELLCHECK)),
     ("zig", Source::Zig),
     ("jattach", Source::Unpacked("jattach")),
+    ("async-profiler", Source::Maven(pins::ASYNC_PROFILER)),
+    ("jfr-converter", Source::Maven(pins::JFR_CONVERTER)),
+    ("jmc", Source::Maven(pins::JMC)),
+    ("jmh", Source::Maven(pins::JMH)),
+    ("otlp", Source::Maven(pins::OTLP)),
+    ("eslint", Source::Npm),
+    ("playwright-core", Source::Npm),
+    ("tsc", Source::Npm),
     ("chromium", Source::System(&["chromium"])),
     ("curl", Source::System(&["curl"])),
     ("git", Source::System(&["git"])),
+    ("mvn", Source::System(&["maven"])),
     ("node", Source::System(&["nodejs"])),
     ("npm", Source::System(&["npm"])),
     ("openssl", Source::System(&["openssl"])),
@@ -44,6 +57,8 @@ pub fn program(cache: &Cache, name: &str) -> Result<PathBuf> {
         Source::Conda(version) => {
             Ok(conda::package(cache, name, version, Dependencies::With)?.join("bin").join(name))
         }
+        Source::Maven(coordinates) => maven::jar(cache, coordinates),
+        Source::Npm => npm::program(cache, name),
         Source::Zig => Ok(Zig::provide(cache)?.home.join(name)),
         Source::Unpacked(package) => Ok(debian::unpacked(cache, package)?.join("usr/bin").join(name)),
         Source::System(packages) => {

@@ -5,7 +5,7 @@ use crate::project::Project;
 use crate::provision::programs::{PROGRAMS, Source};
 use crate::provision::runtime::Runtime;
 use crate::provision::rust::{Rust, StdSource};
-use crate::provision::{conda, cross, debian, pins, zig};
+use crate::provision::{conda, cross, debian, maven, npm, pins, zig};
 use crate::shell::{cargo, is_root, run_quietly, which};
 
 enum State {
@@ -130,6 +130,8 @@ fn testing(project: &Project) -> Result<Vec<(String, State)>> {
         let state = match source {
             Source::Zig => continue,
             Source::Conda(version) => from_conda(cache.has(&format!("{name}-{version}")), ""),
+            Source::Maven(name) => state(cache.has(&maven::entry_name(name)), true, "by Maven", ""),
+            Source::Npm => state(npm::is_installed(), true, "by npm", ""),
             Source::Unpacked(package) => from_debian(cache.has(package)),
             Source::System(packages) => {
                 let cure = format!("run `sudo apt-get install {}`", packages.join(" "));

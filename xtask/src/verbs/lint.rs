@@ -6,7 +6,7 @@ use xshell::cmd;
 use crate::compile::{Builder, Toolchain};
 use crate::flags::Lint;
 use crate::project::{LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
-use crate::provision::{conda, programs};
+use crate::provision::{conda, npm, programs};
 use crate::shell::{cargo, progress, run_quietly};
 use crate::targets::Target;
 use crate::{files, generated, jars};
@@ -24,6 +24,7 @@ impl Lint {
             ("rustfmt", rustfmt),
             ("generated files", drift),
             ("workflows and scripts", scripts),
+            ("the page", page),
             ("javac", java),
             ("clippy", clippy),
             ("clippy for other targets", foreign_clippy),
@@ -59,6 +60,13 @@ fn scripts(project: &Project) -> Result<()> {
         (programs::program(&project.cache, "actionlint")?, sh.read_dir(".github/workflows")?);
     run_quietly(cmd!(sh, "{actionlint} -shellcheck {shellcheck} {workflows...}"))?;
     run_quietly(cmd!(sh, "{shellcheck} release/install.sh .ci/run"))
+}
+
+fn page(project: &Project) -> Result<()> {
+    let (sh, program) = (project.shell()?, |name| programs::program(&project.cache, name));
+    let (eslint, tsc) = (program("eslint")?, program("tsc")?);
+    sh.change_dir(npm::page_folder());
+    run_quietly(cmd!(sh, "{eslint} --max-warnings 0 .")).and(run_quietly(cmd!(sh, "{tsc}")))
 }
 
 fn java(project: &Project) -> Result<()> {

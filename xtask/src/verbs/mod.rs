@@ -1,5 +1,6 @@
 //! A file per verb.
 
+mod bench;
 mod build;
 mod demo;
 mod doctor;
