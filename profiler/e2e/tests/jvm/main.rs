@@ -1,5 +1,6 @@
 //! Tests that drive real JVMs. They are one program, because linking is slow.
 
+mod attach;
 mod commands;
 #[cfg(target_os = "linux")]
 mod engines;

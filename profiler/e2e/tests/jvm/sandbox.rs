@@ -1,9 +1,9 @@
 //! Namespaces and other users for a test's own processes.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use pyrite_e2e::external_tool;
+use pyrite_e2e::{Cmd, Jvm, Process, Scratch, external_tool, staged, tool, workload_classes};
 
 /// Words to put before a command, which `script` gets as `"$@"`, with `folder` as `$0`.
 pub fn in_namespaces(flags: &[&str], script: &str, folder: &Path) -> Vec<OsString> {
@@ -15,4 +15,99 @@ pub fn in_namespaces(flags: &[&str], script: &str, folder: &Path) -> Vec<OsStrin
 pub fn assert_root() {
     // SAFETY: the call has no preconditions.
     assert_eq!(unsafe { libc::geteuid() }, 0, "this test mounts and changes users, so it needs root");
+}
+
+/// The uid and gid of a user who exists nowhere.
+pub const STRANGER: &str = "4242";
+
+/// Words that run a command as the stranger.
+pub fn as_stranger() -> Vec<String> {
+    let setpriv = external_tool("setpriv").display().to_string();
+    [&setpriv, "--reuid", STRANGER, "--regid", STRANGER, "--clear-groups"].map(str::to_owned).into()
+}
+
+/// A root file system of its own, with the system's programs, one JDK and `Smoke`, but nothing of ours.
+pub struct Container {
+    jvm: Jvm,
+    shared: Vec<PathBuf>,
+    /// Runs in the new root's directory, after /tmp is made.
+    setup: String,
+    is_chroot: bool,
+    root: Scratch,
+}
+
+impl Container {
+    pub fn new(jvm: &Jvm) -> Self {
+        // conda keeps a JDK's libraries two levels above it.
+        let jdk = jvm.home.ancestors().find(|folder| folder.join("conda-meta").exists()).unwrap_or(&jvm.home);
+        let shared = vec![jdk.into(), workload_classes("Smoke")];
+        Self { jvm: jvm.clone(), shared, setup: "true".into(), is_chroot: false, root: Scratch::new() }
+    }
+
+    /// Lets it see our commands and library, at the same paths.
+    pub fn with_tools(mut self) -> Self {
+        self.shared.extend(
+            ["bin/asprof", "lib/libasyncProfiler.so"].map(|file| staged(file).parent().unwrap().into()),
+        );
+        self
+    }
+
+    pub fn with_setup(self, setup: &str) -> Self {
+        Self { setup: setup.into(), ..self }
+    }
+
+    /// Enters by `chroot`, and keeps our pid namespace.
+    pub fn as_chroot(self) -> Self {
+        Self { is_chroot: true, ..self }
+    }
+
+    /// Starts `Smoke` inside, behind `wrapper`, and returns it with the JVM's pid as we see it.
+    pub fn start(&self, wrapper: &[String]) -> (Process, String) {
+        let shared: Vec<_> = self.shared.iter().map(|folder| format!("'{}'", folder.display())).collect();
+        let enter = if self.is_chroot {
+            "exec chroot ."
+        } else {
+            "mkdir old; pivot_root . old; cd /; umount -l old; exec"
+        };
+        let script = format!(
+            r#"set -e; umask 022; PATH=$PATH:/usr/sbin:/sbin; mount -t tmpfs -o mode=755 none "$0"; cd "$0"
+            mkdir proc tmp dev; mount -t proc none proc; mount -t tmpfs none tmp
+            for name in null random urandom; do : > dev/$name; mount --bind /dev/$name dev/$name; done
+            for folder in /usr /bin /sbin /lib /lib64 /etc {}; do
+                if [ -d "$folder" ]; then mkdir -p ".$folder"; mount -o bind,ro "$folder" ".$folder"; fi
+            done
+            {}; {enter} "$@""#,
+            shared.join(" "),
+            self.setup
+        );
+        let flags: &[&str] = if self.is_chroot {
+            &["--mount"]
+        } else {
+            &["--mount", "--pid", "--net", "--fork", "--kill-child"]
+        };
+        let java = self.jvm.workload("Smoke").wrapped_in(wrapper);
+        let mut app = java.wrapped_in(in_namespaces(flags, &script, self.root.path())).spawn();
+        app.wait_for_line("ready");
+        let pid = youngest_descendant(app.pid_arg());
+        (app, pid)
+    }
+}
+
+/// Runs one of our commands inside the container of `pid`, behind `wrapper`.
+pub fn inside(pid: &str, wrapper: &[String], name: &str) -> Cmd {
+    tool(name).wrapped_in(wrapper).wrapped_in(["nsenter", "--mount", "--pid", "--target", pid])
+}
+
+pub fn youngest_descendant(pid: String) -> String {
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    children.split_whitespace().last().map_or(pid, |child| youngest_descendant(child.to_owned()))
+}
+
+/// The names in a folder, in order.
+pub fn listing(folder: impl AsRef<Path>) -> Vec<String> {
+    let names =
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    names
 }
