@@ -1,4 +1,6 @@
-//! The files, and the marked parts of files, that follow from `targets/`.
+//! The files, and the marked parts of files, that follow from `targets/` and the option definitions.
+
+mod options;
 
 use std::path::PathBuf;
 
@@ -24,6 +26,7 @@ pub fn all(project: &Project) -> Result<Vec<(PathBuf, String)>> {
             format!("RUST_VERSION: \"{}.0\"\n", env!("CARGO_PKG_RUST_VERSION")),
         ),
         ("docs/platforms.md", support_table(&targets)),
+        ("docs/options.md", options::tables()),
     ] {
         let file = project.root.join(path);
         let text = splice(&files::read_text(&file)?, &part)
