@@ -57,7 +57,7 @@ pub fn by_name(name: &str) -> Result<u32> {
 
 fn found_among(pids: Vec<u32>) -> Vec<Found> {
     let mut jvms: Vec<_> = pids.into_iter().filter_map(find).collect();
-    jvms.sort_by_key(|jvm| (std::cmp::Reverse(jvm.status.age), jvm.status.pid));
+    jvms.sort_by_key(|jvm| (jvm.status.started, jvm.status.pid));
     jvms
 }
 

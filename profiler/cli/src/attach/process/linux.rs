@@ -66,6 +66,7 @@ impl Process {
                 groups: numbers("Groups").collect(),
             },
             catches_sigquit: has_sigquit("SigCgt") && !has_sigquit("SigIgn"),
+            started: self.started().unwrap_or_default(),
             age: self.age().unwrap_or(Duration::MAX),
         })
     }
@@ -78,11 +79,16 @@ impl Process {
             .find_map(|line| line.rsplit('/').next()?.parse().ok())
     }
 
+    /// Since boot.
+    fn started(&self) -> Option<Duration> {
+        const TICK: Duration = Duration::from_millis(10);
+        let ticks: u64 = self.read("stat").ok()?.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+        Some(TICK.mul_f64(ticks as f64))
+    }
+
     fn age(&self) -> Option<Duration> {
-        const TICKS_PER_SECOND: f64 = 100.0;
-        let started: f64 = self.read("stat").ok()?.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
-        let now: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
-        Duration::try_from_secs_f64((now - started / TICKS_PER_SECOND).max(0.0)).ok()
+        let uptime = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+        Some(Duration::try_from_secs_f64(uptime).ok()?.saturating_sub(self.started()?))
     }
 
     /// A line of `/proc/PID/status`.

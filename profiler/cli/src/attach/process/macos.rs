@@ -85,6 +85,7 @@ impl Process {
             tracer: None,
             owner: Owner { uid: info.pbi_uid, gid: info.pbi_gid, groups: vec![info.pbi_gid] },
             catches_sigquit: has_sigquit(P_SIGCATCH_OFFSET) && !has_sigquit(P_SIGIGNORE_OFFSET),
+            started: self.started,
             age: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(self.started),
         })
     }

@@ -20,6 +20,8 @@ pub struct Status {
     pub tracer: Option<u32>,
     pub owner: Owner,
     pub catches_sigquit: bool,
+    /// Since some fixed moment. Unlike the age, it orders processes the same way each time.
+    pub started: Duration,
     pub age: Duration,
 }
 
