@@ -57,7 +57,7 @@ impl Container {
     }
 
     /// Enters by `chroot`, and keeps our pid namespace.
-    pub fn as_chroot(self) -> Self {
+    pub fn by_chroot(self) -> Self {
         Self { is_chroot: true, ..self }
     }
 

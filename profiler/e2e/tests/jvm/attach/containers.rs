@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use pyrite_e2e::{Collapsed, Scratch, default_jvm, external_tool, jvm, wait_until};
+use pyrite_e2e::{Cmd, Collapsed, Scratch, default_jvm, external_tool, jvm, staged, wait_until};
 
 use super::{assert_explains, assert_unharmed, await_progress, tool};
 use crate::sandbox::{Container, as_stranger, listing};
@@ -52,7 +52,7 @@ fn another_users_jvm_in_its_own_namespaces_takes_one_command() {
 fn a_chroot_with_a_noexec_tmp() {
     let setup =
         "mount -o remount,noexec tmp; mkdir -p var/real; ln -s /var/real var/tmp; chmod 1777 var/real";
-    let (container, scratch) = (Container::new(&default_jvm()).as_chroot().with_setup(setup), Scratch::new());
+    let (container, scratch) = (Container::new(&default_jvm()).by_chroot().with_setup(setup), Scratch::new());
     let (app, pid) = container.start(&as_stranger());
     assert!(profile(&pid, &scratch, &[]).count("Smoke.main") > 0);
     assert!(tool("asprof").args(["dump", "-o", "collapsed", &pid]).succeed().stdout.contains("Smoke.main"));
@@ -129,5 +129,35 @@ fn fdtransfer_gives_an_unprivileged_jvm_kernel_frames() {
 
     assert!(profile(&pid, &scratch, &["--fdtransfer", "-e", "cpu-clock"]).count("Smoke.main") > 0);
     assert_eq!(leftovers(&pid, "/tmp"), [""; 0]);
+    assert_unharmed(app);
+}
+
+/// It copies the command and the library in, and stops after the timeout has done so.
+#[test]
+fn the_commands_of_grafana_alloy() {
+    let (container, dist) = (Container::new(&default_jvm()), Scratch::new());
+    let (app, pid) = container.start(&as_stranger());
+    for root in [String::new(), format!("/proc/{pid}/root")] {
+        for name in ["bin/asprof", "lib/libasyncProfiler.so"] {
+            let copy = std::path::PathBuf::from(format!("{root}{}", dist.file(name)));
+            fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            // Not by `fs::copy`: a child of another test could inherit the open file, which then cannot run.
+            Cmd::new("cp").arg(staged(name)).arg(copy).succeed();
+        }
+    }
+    let asprof = |words: &str| Cmd::new(dist.file("bin/asprof")).args(words.split(' ')).arg(&pid).succeed();
+    let (file, fetched) = (format!("/tmp/asprof-1-{pid}.jfr"), dist.file("round.jfr"));
+    for timeout in [1, 60] {
+        let events = "-e itimer -i 10000000";
+        asprof(&format!("-f {file} -o jfr {events} -L INFO start --timeout {timeout}"));
+        await_progress(&app);
+        if timeout == 1 {
+            wait_until("the timeout", || asprof("status").stdout.contains("not active").then_some(()));
+        }
+        assert_eq!(asprof("stop -o jfr").stdout, "");
+        fs::copy(format!("/proc/{pid}/root{file}"), &fetched).unwrap();
+        fs::remove_file(format!("/proc/{pid}/root{file}")).unwrap();
+        assert!(crate::profiling::read_jfr(&fetched, "jdk.ExecutionSample").count("Smoke.main") > 0);
+    }
     assert_unharmed(app);
 }
