@@ -6,6 +6,7 @@ use pyrite_formats::Profile;
 use pyrite_formats::model::{FrameKind, Method, Thread};
 use pyrite_options::StackDepth;
 
+use super::alloc::live;
 use super::{sampler, threads};
 use crate::hotspot::jvmti::MethodId;
 use crate::hotspot::stubs::Stubs;
@@ -43,13 +44,16 @@ impl Collector {
 
     fn drain_lanes(&mut self, forget: bool) {
         // Taken first, so that the samples of each are among those drained below.
-        let departed = threads::take_departed();
+        let (departed, collected) = (threads::take_departed(), live::take_dropped());
         sampler::drain(&mut self.spare, forget, |batch| {
             let vm = Vm::get().filter(|_| self.needs_jvm && batch.has_definitions());
             if vm.and_then(|vm| vm.with_jni(|_| self.store.ingest(batch, &mut self.names))).is_none() {
                 self.store.ingest(batch, &mut self.names);
             }
         });
+        #[cfg(target_os = "linux")]
+        super::bracket::drain(&mut self.store, &mut self.names);
+        self.store.untrack(&collected);
         departed.iter().for_each(|thread| self.store.thread_ended(thread));
         for event in self.store.events() {
             self.store.add_lost(event, sampler::take_lost(event));
@@ -58,11 +62,20 @@ impl Collector {
 
     /// Takes in the last samples, and frees all that only a running recording needs.
     pub(super) fn finish(&mut self) {
+        self.count_live(&[Tap::Totals, Tap::Stream]);
+        live::release();
         self.drain();
         self.store.refresh_threads(&mut self.names);
         self.store.retain_threads(|_| false);
         self.names.0.release();
         self.spare = Batch::default();
+    }
+
+    /// Brings the live objects of these windows up to date, if objects are tracked.
+    pub fn count_live(&mut self, taps: &[Tap]) {
+        let Some(survivors) = live::survivors() else { return };
+        self.drain();
+        taps.iter().for_each(|&tap| self.store.count_live(tap, &survivors, &mut self.names));
     }
 
     /// All that a window holds. It stays open.

@@ -3,7 +3,6 @@
 //! They outlive a recording, unlike a `Slot`, since a scope may span a stop and a start. A virtual
 //! thread keeps its tags in JVMTI's thread-local storage, and lends them to each carrier in turn.
 
-use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*, fence};
 
@@ -105,13 +104,11 @@ impl Cell {
 /// Mount events slow every switch of virtual threads, so they begin only with the first tag on one.
 fn virtual_threads() -> Option<Jvmti> {
     static JVMTI: OnceLock<Option<Jvmti>> = OnceLock::new();
-    const MOUNT: &CStr = c"com.sun.hotspot.events.VirtualThreadMount";
-    const UNMOUNT: &CStr = c"com.sun.hotspot.events.VirtualThreadUnmount";
     let follow = || {
         let jvmti = Vm::get()?.new_jvmti(&[Callback::VirtualThreadEnd(on_end)]).ok()?;
         jvmti.acquire(Capability::VirtualThreads).ok()?;
         jvmti.set_enabled(&[Event::VirtualThreadEnd], true).ok()?;
-        jvmti.enable_extension(UNMOUNT, on_unmount).and_then(|()| jvmti.enable_extension(MOUNT, on_mount))?;
+        jvmti.follow_mounts(Some([on_mount, on_unmount]))?;
         Some(jvmti)
     };
     Vm::get()?;

@@ -14,7 +14,7 @@ use crate::os::{self, guarded::Guarded};
 
 static JVMTI: OnceLock<Option<Jvmti>> = OnceLock::new();
 #[cfg(target_os = "linux")]
-static HOOKS: std::sync::Mutex<Vec<Hook>> = std::sync::Mutex::new(Vec::new());
+static HOOKS: std::sync::Mutex<Vec<Vec<Hook>>> = std::sync::Mutex::new(Vec::new());
 
 /// The JVM binds a JNI method before its first call, which is our cue that its library is there.
 /// Wrapping `dlopen` would tell as much, but would change which search path it uses.
@@ -45,30 +45,27 @@ pub fn refresh() {
     #[cfg(target_os = "linux")]
     {
         let hooks = os::lock(&HOOKS).clone();
-        redirect(&new, &hooks);
+        hooks.iter().for_each(|family| redirect(&new, family));
     }
     #[cfg(not(target_os = "linux"))]
     drop(new);
 }
 
-/// Redirects these functions in every library, now and as each is loaded.
+/// Redirects a family of functions in every library, now and as each is loaded.
 #[cfg(target_os = "linux")]
-pub(super) fn add_hooks(hooks: &[Hook]) {
+pub(super) fn add_hooks(family: &[Hook]) {
     let mut known = os::lock(&HOOKS);
-    let new: Vec<Hook> =
-        hooks.iter().filter(|hook| known.iter().all(|known| known.name != hook.name)).copied().collect();
-    known.extend(&new);
-    drop(known);
-    let loaded = Libraries::lock().loaded();
-    redirect(&loaded, &new);
+    if known.iter().all(|known| known[0].name != family[0].name) {
+        known.push(family.to_vec());
+        drop(known);
+        let loaded = Libraries::lock().loaded();
+        redirect(&loaded, family);
+    }
 }
 
 #[cfg(target_os = "linux")]
-fn redirect(libraries: &[crate::native::Library], hooks: &[Hook]) {
-    libraries
-        .iter()
-        .filter(|_| !hooks.is_empty())
-        .for_each(|library| imports::redirect(Guarded::install(), library, hooks));
+fn redirect(libraries: &[crate::native::Library], family: &[Hook]) {
+    libraries.iter().for_each(|library| imports::redirect(Guarded::install(), library, family));
 }
 
 extern "system" fn on_bind(

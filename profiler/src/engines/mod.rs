@@ -2,11 +2,21 @@
 //!
 //! An engine runs from its construction until it is dropped. It hands its samples to `sampler`.
 
+mod alloc;
+#[cfg(target_os = "linux")]
+mod bracket;
+mod caller;
+mod chance;
 mod collector;
 pub mod contexts;
 mod cpu;
 mod java_threads;
 pub mod libraries;
+mod lock;
+#[cfg(target_os = "linux")]
+mod malloc;
+#[cfg(target_os = "linux")]
+mod native_lock;
 #[cfg(target_os = "linux")]
 mod perf;
 #[cfg(target_os = "linux")]
@@ -23,12 +33,13 @@ mod wall;
 
 use std::sync::{Arc, Mutex};
 
-use pyrite_formats::model::Series;
+use pyrite_formats::model::{Event, Series};
 use pyrite_options::{Arguments, CStack, DEFAULT_WALL_NANOS};
 
 pub use collector::Collector;
-use sampler::{Fallback, Walking};
+use sampler::Walking;
 
+use crate::hotspot::jni::Jni;
 use crate::hotspot::vm::Vm;
 use crate::log::log;
 use crate::os::cpu::Cpu;
@@ -40,10 +51,31 @@ trait Engine: Send {
     fn series(&self) -> Vec<Series>;
 }
 
+/// The description of an event that goes by its keyword.
+fn series(event: Event, engine: &str, interval: u64) -> Series {
+    Series {
+        event,
+        name: event.keyword().to_owned(),
+        engine: engine.to_owned(),
+        interval,
+        ..Series::default()
+    }
+}
+
+fn jvm() -> Result<&'static Vm, String> {
+    Vm::get().ok_or_else(|| "Profiling event is not supported with non-Java processes".to_owned())
+}
+
+fn in_jvm<T>(vm: &Vm, work: impl FnOnce(Jni) -> Result<T, String>) -> Result<T, String> {
+    vm.with_jni(work).unwrap_or_else(|| Err("The JVM is shutting down".to_owned()))
+}
+
 /// The engines of one recording, and all that they share. Dropping it stops them.
 pub struct Engines {
     engines: Vec<Box<dyn Engine>>,
     collector: Arc<Mutex<Collector>>,
+    #[cfg(target_os = "linux")]
+    bracket: Option<bracket::Bracket>,
     #[cfg(target_os = "linux")]
     _helper: Option<crate::os::fdtransfer::Connection>,
 }
@@ -60,6 +92,8 @@ impl Engines {
             engines: Vec::new(),
             collector: Arc::clone(collector),
             #[cfg(target_os = "linux")]
+            bracket: None,
+            #[cfg(target_os = "linux")]
             _helper: arguments
                 .fdtransfer
                 .as_deref()
@@ -67,13 +101,16 @@ impl Engines {
                 .transpose()?,
         };
         let walking = choose_walking(arguments)?;
-        crate::os::lock(collector).needs_jvm =
-            walking.fallback.as_ref().is_some_and(|fallback| fallback.methods.is_none());
+        crate::os::lock(collector).needs_jvm = walking.methods.is_none();
         let can_walk_others = walking.fallback.is_none();
         sampler::open(walking, arguments, worker).map_err(|_| "Not enough memory for the sample buffers")?;
         libraries::track();
         threads::track();
         java_threads::track();
+        #[cfg(target_os = "linux")]
+        {
+            running.bracket = bracket::Bracket::start(arguments)?;
+        }
 
         let wall_interval = match arguments.event.as_deref() {
             Some("wall") => arguments.interval.or(arguments.wall).or(Some(DEFAULT_WALL_NANOS)),
@@ -86,7 +123,41 @@ impl Engines {
         if let Some(interval) = wall_interval {
             running.add(wall::start(interval, arguments, collector, can_walk_others)?);
         }
+        if let Some(interval) = arguments.alloc {
+            running.add_unless_unavailable(
+                "alloc",
+                jvm().and_then(|vm| alloc::start(vm, interval, arguments)),
+                arguments,
+            )?;
+        }
+        if let Some(interval) = arguments.lock {
+            running.add_unless_unavailable(
+                "lock",
+                jvm().and_then(|vm| lock::start(vm, interval)),
+                arguments,
+            )?;
+        }
+        #[cfg(target_os = "linux")]
+        {
+            arguments.native_mem.inspect(|&interval| running.add(malloc::start(interval, arguments)));
+            arguments.native_lock.inspect(|&interval| running.add(native_lock::start(interval)));
+        }
         Ok(running)
+    }
+
+    /// `all` means all that this process allows.
+    fn add_unless_unavailable(
+        &mut self,
+        name: &str,
+        started: Result<Box<dyn Engine>, String>,
+        arguments: &Arguments,
+    ) -> Result<(), String> {
+        match started {
+            Ok(engine) => self.add(engine),
+            Err(reason) if arguments.all => log!(Info, "`all` leaves out {name}. {reason}"),
+            Err(reason) => return Err(reason),
+        }
+        Ok(())
     }
 
     fn add(&mut self, engine: Box<dyn Engine>) {
@@ -100,6 +171,8 @@ impl Engines {
 
 impl Drop for Engines {
     fn drop(&mut self) {
+        #[cfg(target_os = "linux")]
+        drop(self.bracket.take());
         self.engines.clear();
         java_threads::refresh_names();
         crate::os::lock(&self.collector).finish();
@@ -126,15 +199,17 @@ fn choose_walking(arguments: &Arguments) -> Result<Walking, String> {
             _ => NativeFrames::Top,
         },
         frame_pointers_only: arguments.cstack == Some(CStack::FramePointer),
+        hidden_library: None,
     };
-    let Some(vm) = Vm::get() else { return Ok(Walking { setup, fallback: None }) };
+    let Some(vm) = Vm::get() else { return Ok(Walking { setup, fallback: None, methods: None }) };
     let choose = |jni| {
         vm.track_stubs();
+        let methods = vm.methods_behind_ids(jni);
         let reason = match vm.layout(jni) {
             _ if arguments.features.agct => "features=agct asks for it",
             Ok(layout) => {
                 setup.jvm = Some(layout);
-                return Ok(Walking { setup, fallback: None });
+                return Ok(Walking { setup, fallback: None, methods });
             }
             Err(reason) => reason,
         };
@@ -142,16 +217,18 @@ fn choose_walking(arguments: &Arguments) -> Result<Walking, String> {
         let tracer =
             vm.call_tracer().ok_or("This JVM has no AsyncGetCallTrace. Pyrite needs a HotSpot JVM")?;
         tracer.enable(jni).map_err(|error| format!("The JVM refused class events ({error})"))?;
-        Ok(Walking { setup, fallback: Some(Fallback { tracer, methods: vm.methods_behind_ids(jni) }) })
+        Ok(Walking { setup, fallback: Some(tracer), methods })
     };
-    vm.with_jni(choose).unwrap_or_else(|| Err("The JVM is shutting down".to_owned()))
+    in_jvm(vm, choose)
 }
 
 /// The answer to `list`.
 pub fn list_events() -> String {
     let mut text = "Basic events:\n".to_owned();
-    let basic = ["cpu", "wall", "itimer"].into_iter().chain(cfg!(target_os = "linux").then_some("ctimer"));
-    basic.for_each(|event| text += &format!("  {event}\n"));
+    let is_offered =
+        |event: &&str| cfg!(target_os = "linux") || !["nativemem", "nativelock", "ctimer"].contains(event);
+    let basic = ["cpu", "alloc", "nativemem", "lock", "nativelock", "wall", "itimer", "ctimer"];
+    basic.into_iter().filter(is_offered).for_each(|event| text += &format!("  {event}\n"));
     #[cfg(target_os = "linux")]
     if perf::is_available() {
         text += "Perf events:\n";

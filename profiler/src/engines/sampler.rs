@@ -27,11 +27,9 @@ use crate::walk::{self, NativeFrames, Setup, UnwindCache, Walker};
 /// How a recording gets its stacks.
 pub struct Walking {
     pub setup: Setup<'static, Guarded>,
-    pub fallback: Option<Fallback>,
-}
-
-pub struct Fallback {
-    pub tracer: &'static CallTracer,
+    /// Where our own walker cannot be used.
+    pub fallback: Option<&'static CallTracer>,
+    /// For frames that the JVM gives as method ids. Without it, only JVMTI can name them.
     pub methods: Option<MethodLayout>,
 }
 
@@ -56,6 +54,11 @@ pub enum Origin<'a> {
     Signal(&'a SignalContext),
     /// A thread that is not running Java code, whether or not it is the caller.
     Stopped(&'a Registers),
+    /// The thread itself, in a hook of ours, whose frames are left out.
+    #[cfg(target_os = "linux")]
+    Hook(&'a Registers),
+    /// The thread itself, which has called into the JVM. Only Java frames are wanted.
+    Java(Option<&'a SignalContext>),
 }
 
 static LANES: [TryLock<Option<Lane>>; 16] = [const { TryLock::new(None) }; 16];
@@ -88,6 +91,16 @@ pub fn open(
     LOST.iter().chain(&TIMING).for_each(|counter| counter.store(0, Relaxed));
     IS_OPEN.store(true, Relaxed);
     Ok(())
+}
+
+/// Between `end` and `begin`, samples are neither taken nor counted as lost.
+#[cfg(target_os = "linux")]
+pub fn set_open(is_open: bool) {
+    IS_OPEN.store(is_open, Relaxed);
+}
+
+pub fn is_open() -> bool {
+    IS_OPEN.load(Relaxed)
 }
 
 pub fn close() {
@@ -175,33 +188,35 @@ pub fn record(mut observation: Observation, fill: impl FnOnce(&mut Lane, &mut Ob
 impl Lane {
     /// Pushes a thread's stack. `slot` is that thread's.
     pub fn walk(&mut self, origin: Origin<'_>, slot: Option<&Slot>) {
-        let Walking { setup, fallback } = &self.shared.walking;
+        let Walking { mut setup, fallback, ref methods } = self.shared.walking;
         let start = self.recorder.depth();
-        let registers = match origin {
-            Origin::Signal(context) if !Guarded::is_usable_in(context) => {
+        let (registers, context) = match origin {
+            Origin::Signal(context) | Origin::Java(Some(context)) if !Guarded::is_usable_in(context) => {
                 return self.recorder.mark(Marker::BreakNotWalkable);
             }
-            Origin::Signal(context) => &context.registers(),
-            Origin::Stopped(registers) => registers,
+            Origin::Signal(context) => (&context.registers(), Some(context)),
+            Origin::Stopped(registers) => (registers, None),
+            #[cfg(target_os = "linux")]
+            Origin::Hook(registers) => {
+                setup.hidden_library = self.libraries.find(setup.memory, registers.pc).map(|own| own.id);
+                (registers, Some(&SignalContext::blank()))
+            }
+            Origin::Java(context) => {
+                setup.native_frames = NativeFrames::None;
+                (&Registers::NONE, context)
+            }
         };
         let libraries = (&*self.libraries, &mut self.unwind_cache);
         let mut result =
-            Walker::new(*setup, libraries, registers, slot.and_then(Slot::java_thread), &mut self.recorder)
+            Walker::new(setup, libraries, registers, slot.and_then(Slot::java_thread), &mut self.recorder)
                 .walk();
 
-        if let (Some(fallback), Origin::Signal(context), Some(jni)) =
-            (fallback, origin, slot.and_then(Slot::jni))
-        {
-            // SAFETY: the slot is the interrupted thread's, and holds its interface until the thread ends.
-            match unsafe { fallback.tracer.trace(jni, context, &mut self.call_frames) } {
+        if let (Some(tracer), Some(context), Some(jni)) = (fallback, context, slot.and_then(Slot::jni)) {
+            // SAFETY: the slot is the calling thread's, and holds its interface until the thread ends.
+            match unsafe { tracer.trace(jni, context, &mut self.call_frames) } {
                 Ok([]) => {}
                 Ok(frames) => {
-                    walk::fallback::push_frames(
-                        &mut self.recorder,
-                        setup.memory,
-                        fallback.methods.as_ref(),
-                        frames,
-                    );
+                    walk::fallback::push_frames(&mut self.recorder, setup.memory, methods.as_ref(), frames);
                     result = Ok(());
                 }
                 Err(code) => result = walk::fallback::failure(code).map_or(result, Err),
@@ -214,6 +229,19 @@ impl Lane {
             Err(marker) => self.recorder.mark(marker),
             Ok(()) if self.recorder.depth() == start => self.recorder.mark(Marker::NoJavaFrame),
             Ok(()) => {}
+        }
+    }
+
+    pub fn walking(&self) -> &Walking {
+        &self.shared.walking
+    }
+
+    /// Pushes frames that JVMTI gave.
+    pub fn push_traced(&mut self, frames: &[CallFrame]) {
+        let Walking { setup, methods, .. } = &self.shared.walking;
+        walk::fallback::push_frames(&mut self.recorder, setup.memory, methods.as_ref(), frames);
+        if frames.is_empty() {
+            self.recorder.mark(Marker::NoJavaFrame);
         }
     }
 

@@ -24,6 +24,8 @@ pub struct Slot {
     pub cpu_due: AtomicU32,
     #[cfg(target_os = "linux")]
     pub perf: TryLock<Option<super::perf::ThreadEvent>>,
+    /// Not for handlers.
+    pub heap_samples: Mutex<Option<super::alloc::calibration::History>>,
     next: OnceLock<&'static Slot>,
 }
 
@@ -52,6 +54,7 @@ impl Slot {
             *end.get_or_init(|| Box::leak(Box::default()))
         });
         slot.set_java(Address::NULL, Address::NULL);
+        *os::lock(&slot.heap_samples) = None;
         slot.wall_due.store(0, Ordering::Relaxed);
         slot.tid.store(tid, Ordering::Release);
         slot

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use super::{libraries, threads};
 use crate::native::imports::Hook;
-use crate::os::{self, memory::Address};
+use crate::os;
 
 /// It may unwind, because `pthread_exit` and cancellation do.
 type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
@@ -32,9 +32,7 @@ pub fn install() {
             .then(|| (std::process::id(), key))
     };
     if INSTALLED.get_or_init(create_key).is_some() {
-        let [original, replacement] =
-            [pthread_create as *const (), create_hook as *const ()].map(Address::of);
-        libraries::add_hooks(&[Hook { name: c"pthread_create", original, replacement }]);
+        libraries::add_hooks(&[Hook::new(c"pthread_create", pthread_create as _, create_hook as _)]);
     }
 }
 

@@ -97,6 +97,9 @@ fn observation(tid: Tid, detail: Detail, count: u64) -> Observation {
 
 impl Watcher {
     fn tick(&mut self, count: u64) {
+        if !sampler::is_open() {
+            return;
+        }
         let own = os::threads::current();
         let is_wanted = |tid: Tid| {
             tid != own

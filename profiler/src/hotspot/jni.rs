@@ -42,6 +42,7 @@ macro_rules! call {
 }
 
 mod calls;
+mod references;
 
 impl Jni {
     /// # Safety

@@ -40,6 +40,9 @@ pub enum Event {
     NativeMethodBind = 67,
     CompiledMethodLoad = 68,
     DynamicCodeGenerated = 70,
+    MonitorContendedEnter = 75,
+    MonitorContendedEntered = 76,
+    SampledObjectAlloc = 86,
     VirtualThreadEnd = 88,
 }
 
@@ -58,6 +61,9 @@ pub enum Callback {
     CompiledMethodLoad(
         extern "system" fn(Jvmti, MethodId, i32, *const c_void, i32, *const c_void, *const c_void),
     ),
+    MonitorContendedEnter(extern "system" fn(Jvmti, Jni, Object, Object)),
+    MonitorContendedEntered(extern "system" fn(Jvmti, Jni, Object, Object)),
+    SampledObjectAlloc(extern "system" fn(Jvmti, Jni, Object, Object, Object, i64)),
     VirtualThreadEnd(extern "system" fn(Jvmti, Jni, Object)),
     DynamicCodeGenerated(extern "system" fn(Jvmti, *const c_char, *const c_void, i32)),
 }
@@ -73,6 +79,9 @@ impl Callback {
             Self::ClassPrepare(function) => (Event::ClassPrepare, function as usize),
             Self::NativeMethodBind(function) => (Event::NativeMethodBind, function as usize),
             Self::CompiledMethodLoad(function) => (Event::CompiledMethodLoad, function as usize),
+            Self::MonitorContendedEnter(function) => (Event::MonitorContendedEnter, function as usize),
+            Self::MonitorContendedEntered(function) => (Event::MonitorContendedEntered, function as usize),
+            Self::SampledObjectAlloc(function) => (Event::SampledObjectAlloc, function as usize),
             Self::VirtualThreadEnd(function) => (Event::VirtualThreadEnd, function as usize),
             Self::DynamicCodeGenerated(function) => (Event::DynamicCodeGenerated, function as usize),
         }
@@ -85,8 +94,11 @@ pub enum Capability {
     SourceFileName = 11,
     LineNumbers = 12,
     CompiledMethodLoadEvents = 27,
-    VirtualThreads = 44,
+    MonitorEvents = 28,
     NativeMethodBindEvents = 30,
+    /// Only one environment at a time can have it.
+    SampledObjectAllocEvents = 43,
+    VirtualThreads = 44,
 }
 
 /// A `jmethodID`.
@@ -120,6 +132,7 @@ macro_rules! call {
 }
 
 mod extras;
+mod sampling;
 
 impl Jvmti {
     /// A new environment with these callbacks, none of them enabled yet.

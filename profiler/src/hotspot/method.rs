@@ -53,17 +53,13 @@ impl MethodLayout {
         let const_method = self.const_method.pointer(memory, address)?;
         let pool = self.constants.pointer(memory, const_method)?;
         let pool_length = self.pool_length.unsigned(memory, pool)?;
-        let symbol = |at: Address| {
-            let length = self.symbol_length.unsigned(memory, at)?;
-            (length > 0).then_some(Symbol { bytes: at + self.symbol_body, length: length as u16 })
-        };
         let pooled = |index: Field| {
             let index =
                 index.unsigned(memory, const_method).filter(|index| (1..pool_length).contains(index))?;
-            symbol(memory.pointer(pool + self.pool_size + index * M::POINTER)?)
+            self.symbol(memory, memory.pointer(pool + self.pool_size + index * M::POINTER)?)
         };
         Some(Method {
-            class: symbol(self.class_name.pointer(memory, self.pool_holder.pointer(memory, pool)?)?)?,
+            class: self.class_name(memory, self.pool_holder.pointer(memory, pool)?)?,
             name: pooled(self.name_index)?,
             signature: pooled(self.signature_index)
                 .filter(|signature| memory.byte(signature.bytes) == Some(b'('))?,
@@ -71,6 +67,18 @@ impl MethodLayout {
             code: const_method + self.const_method_size,
             code_size: self.code_size.unsigned(memory, const_method)?,
         })
+    }
+
+    /// `class` is a `Klass*`.
+    #[inline]
+    pub fn class_name(&self, memory: impl Memory, class: Address) -> Option<Symbol> {
+        self.symbol(memory, self.class_name.pointer(memory, class)?)
+    }
+
+    #[inline]
+    fn symbol(&self, memory: impl Memory, at: Address) -> Option<Symbol> {
+        let length = self.symbol_length.unsigned(memory, at)?;
+        (length > 0).then_some(Symbol { bytes: at + self.symbol_body, length: length as u16 })
     }
 
     /// The source line of a bytecode index; 0 if the class has no line numbers.

@@ -12,6 +12,7 @@ pub mod flags;
 pub mod jni;
 pub mod jvmti;
 pub mod method;
+pub mod rebind;
 pub mod stubs;
 pub mod tables;
 pub mod thread;

@@ -153,17 +153,20 @@ impl Vm {
     }
 
     fn continuation_classes(&self, jni: Jni) -> Option<[Object; 2]> {
-        type FindClass = unsafe extern "system" fn(Jni, *const c_char) -> Object;
         self.tables.field("JavaThread::_vthread").ok()?;
-        let address = self.export(c"JVM_FindClassFromBootLoader")?;
-        // SAFETY: libjvm's function of this name has this type. Unlike `FindClass`, it runs no initialiser.
-        let find = |name: &CStr| unsafe {
-            std::mem::transmute::<*mut c_void, FindClass>(address.as_ptr())(jni, name.as_ptr())
-        };
         Some([
-            find(c"jdk/internal/vm/Continuation").non_null()?,
-            find(c"jdk/internal/vm/StackChunk").non_null()?,
+            self.boot_class(jni, c"jdk/internal/vm/Continuation")?,
+            self.boot_class(jni, c"jdk/internal/vm/StackChunk")?,
         ])
+    }
+
+    /// Unlike `FindClass`, this runs no initialiser.
+    pub fn boot_class(&self, jni: Jni, name: &CStr) -> Option<Object> {
+        type FindClass = unsafe extern "system" fn(Jni, *const c_char) -> Object;
+        let address = self.export(c"JVM_FindClassFromBootLoader")?;
+        // SAFETY: libjvm's function of this name has this type.
+        unsafe { std::mem::transmute::<*mut c_void, FindClass>(address.as_ptr())(jni, name.as_ptr()) }
+            .non_null()
     }
 
     pub fn call_tracer(&self) -> Option<&CallTracer> {
@@ -181,6 +184,11 @@ impl Vm {
     pub fn java_thread(&self, jni: Jni, thread: Object) -> Option<JavaThread> {
         let [address, java_id] = self.thread_fields?.map(|field| jni.long_field(thread, field));
         Some(JavaThread { address: Address(address as usize as u64).non_null()?, java_id: java_id as u64 })
+    }
+
+    /// Unlike [`Vm::java_thread`], it answers for a virtual thread too.
+    pub fn java_id(&self, jni: Jni, thread: Object) -> Option<u64> {
+        Some(jni.long_field(thread, self.thread_fields?[1]) as u64)
     }
 
     pub fn tid_of(&self, thread: &JavaThread) -> Option<Tid> {

@@ -20,7 +20,14 @@ pub struct Hook {
     pub replacement: Address,
 }
 
-/// Leaves a slot alone if it leads anywhere but to the original, as when another tool has hooked it.
+impl Hook {
+    pub fn new(name: &'static CStr, original: *const (), replacement: *const ()) -> Self {
+        Self { name, original: Address::of(original), replacement: Address::of(replacement) }
+    }
+}
+
+/// The hooks are one family, such as `malloc` and `free`. A library is left alone if any of its slots for them
+/// leads elsewhere than ours do: it has an allocator of its own, or another tool has hooked it.
 ///
 /// This waits for the loader's lock, so hold no lock that a library's constructor could ask for.
 pub fn redirect(memory: Guarded, library: &Library, hooks: &[Hook]) {
@@ -30,21 +37,27 @@ pub fn redirect(memory: Guarded, library: &Library, hooks: &[Hook]) {
     let is_program = std::env::current_exe().is_ok_and(|program| program == library.path);
     let Ok(path) = CString::new(library.path.as_os_str().as_bytes()) else { return };
     // The handle waits until the library is fully relocated, and keeps it there while we write.
-    let Some(_held) = LoadedLibrary::named((!is_program).then_some(&path)) else { return };
+    let Some(held) = LoadedLibrary::named((!is_program).then_some(&path)) else { return };
     let Some(dynamic) = Dynamic::of(memory, library) else { return };
 
     let calls = dynamic.call_imports().into_iter().map(|import| (import, true));
+    let mut slots = Vec::new();
     for ((slot, name), is_call) in calls.chain(dynamic.data_imports().map(|import| (import, false))) {
         let is_named = |hook: &&Hook| {
             name.is_some_and(|name| memory.c_string(name).eq(hook.name.to_bytes().iter().copied()))
         };
-        let Some(hook) = hooks.iter().find(is_named) else { continue };
+        let Some((hook, target)) = hooks.iter().find(is_named).zip(memory.pointer(slot)) else { continue };
         // Until its first call, a lazily bound slot leads back into the library's own PLT.
-        let is_plain =
-            |target: Address| target == hook.original || is_call && library.code.text.contains(&target);
-        if memory.pointer(slot).is_some_and(is_plain) && slot >= library.code.text.end {
-            overwrite(slot, hook.replacement, &dynamic);
+        let is_inside = |address: Address| library.code.text.contains(&address);
+        let is_unbound = || is_inside(target) && held.symbol(hook.name) != Some(target);
+        if target == hook.original || is_call && is_unbound() {
+            slots.push((slot, hook.replacement));
+        } else if is_call && target != hook.replacement {
+            return;
         }
+    }
+    for (slot, replacement) in slots.into_iter().filter(|&(slot, _)| slot >= library.code.text.end) {
+        overwrite(slot, replacement, &dynamic);
     }
 }
 

@@ -66,6 +66,12 @@ impl Symbols {
     /// Where a symbol is in memory. `name` is spelt as in a profile, or mangled, and may end in `*`.
     #[cfg(target_os = "linux")]
     pub fn find(&mut self, name: &str) -> Option<Address> {
+        self.find_in("libjvm.so", name).or_else(|| self.find_in("", name))
+    }
+
+    /// Looks only in the libraries whose file name ends so.
+    #[cfg(target_os = "linux")]
+    pub fn find_in(&mut self, file: &str, name: &str) -> Option<Address> {
         let (text, is_prefix) = name.strip_suffix('*').map_or((name, false), |prefix| (prefix, true));
         let is_match = |candidate: &[u8]| {
             if is_prefix { candidate.starts_with(text.as_bytes()) } else { candidate == text.as_bytes() }
@@ -80,7 +86,7 @@ impl Symbols {
             !is_piece && (is_match(symbol) || may_match(symbol) && is_match(demangle(symbol).name.as_bytes()))
         };
         let loaded = Libraries::lock().loaded();
-        loaded.into_iter().find_map(|library| {
+        loaded.into_iter().filter(|library| base_name(library).ends_with(file)).find_map(|library| {
             self.load(library.code.id);
             let (_, table) = self.tables.get(&library.code.id)?;
             Some(table.entries.iter().find(|entry| is_wanted(table.name(entry)))?.start + library.code.bias)

@@ -1,5 +1,8 @@
 //! The CPUs that we know, as data, so that any host can test the code for each.
 
+#[cfg(target_os = "linux")]
+use std::arch::asm;
+
 use super::memory::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +72,29 @@ pub struct Registers {
 
 impl Registers {
     pub const NONE: Self = Self { pc: Address::NULL, general: [Address::NULL; 32] };
+
+    /// Enough of the caller's own registers to unwind its frame, for as long as that frame lasts.
+    #[cfg(target_os = "linux")]
+    #[inline(always)]
+    pub fn here() -> Self {
+        let (pc, sp, fp): (usize, usize, usize);
+        #[allow(unused_mut, unused_assignments, reason = "only some CPUs have a link register")]
+        let mut link = 0_usize;
+        // SAFETY: each only copies registers, and leaves the stack as it was.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", out("rax") pc, out("rcx") sp, out("rdx") fp);
+            #[cfg(target_arch = "x86")]
+            asm!("call 2f", "2: pop eax", "mov ecx, esp", "mov edx, ebp", out("eax") pc, out("ecx") sp, out("edx") fp);
+            #[cfg(target_arch = "aarch64")]
+            asm!("adr x0, .", "mov x1, sp", "mov x2, x29", "mov x3, x30", out("x0") pc, out("x1") sp, out("x2") fp, out("x3") link);
+            #[cfg(target_arch = "arm")]
+            asm!("mov r0, pc", "mov r1, sp", "mov r2, r11", "mov r3, lr", out("r0") pc, out("r1") sp, out("r2") fp, out("r3") link);
+        }
+        let [pc, sp, fp, link] = [pc, sp, fp, link].map(|value| Address(value as u64));
+        let registers = Self::of_frame(Cpu::HOST, pc, sp, fp);
+        Cpu::HOST.link_register().map_or(registers, |number| registers.with(number, link))
+    }
 
     /// For a thread of which only these three are known.
     pub fn of_frame(cpu: Cpu, pc: Address, sp: Address, fp: Address) -> Self {

@@ -30,6 +30,22 @@ impl Guarded {
         !FAULTS.iter().any(|(signal, _)| context.blocks(*signal))
     }
 
+    /// For code that may run on a thread which has blocked all signals, as many native libraries' do.
+    #[cfg(target_os = "linux")]
+    pub fn with_faults_unblocked<T>(work: impl FnOnce() -> T) -> T {
+        // SAFETY: the sets are plain data, and only the calling thread's mask changes, until `work` is done.
+        unsafe {
+            let (mut faults, mut before) = std::mem::zeroed();
+            FAULTS.iter().for_each(|(signal, _)| _ = libc::sigaddset(&mut faults, *signal));
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, &mut before);
+            let result = work();
+            if FAULTS.iter().any(|(signal, _)| libc::sigismember(&before, *signal) == 1) {
+                libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+            }
+            result
+        }
+    }
+
     #[inline]
     fn word(address: usize) -> Option<usize> {
         // SAFETY: `load` only reads one word, and the installed handler turns a fault into a result.

@@ -17,7 +17,7 @@ use std::io;
 use std::thread::JoinHandle;
 
 #[cfg(target_os = "linux")]
-pub use linux::{context, fdtransfer, perf, threads, timer};
+pub use linux::{context, fdtransfer, perf, threads, timer, trap};
 #[cfg(target_os = "macos")]
 pub use macos::{context, threads};
 

@@ -17,6 +17,7 @@ use crate::store::Tap;
 pub fn current_profile(collector: &Mutex<Collector>) -> Profile {
     let mut collector = os::lock(collector);
     let tap = if collector.store.is_open(Tap::Totals) { Tap::Totals } else { Tap::Stream };
+    collector.count_live(&[tap]);
     collector.profile(tap)
 }
 

@@ -114,8 +114,13 @@ impl Session {
 
     /// Passes on the samples since the last flush.
     pub fn flush(&mut self) -> Result<(), Error> {
+        let has_sink = matches!(self.outlet, Outlet::Sink(_));
         let cut = || {
             let mut collector = os::lock(&self.collector);
+            // Readers add up all the live objects in a JFR file, so it gets them only as it ends.
+            if has_sink {
+                collector.count_live(&[Tap::Stream]);
+            }
             // Sums that wait for a dump refer to names, and give way only when storage is full.
             let may_forget = !collector.store.is_open(Tap::Totals) || collector.store.is_full();
             let forget = may_forget && collector.store.has_stale_names();
@@ -141,6 +146,7 @@ impl Session {
 
     /// Ends one round of `loop`. Sampling goes on meanwhile.
     fn rotate(&mut self) -> Result<(), Error> {
+        os::lock(&self.collector).count_live(&[Tap::Totals, Tap::Stream]);
         let ended = self.end_chunk();
         let profile = {
             let mut collector = os::lock(&self.collector);

@@ -3,21 +3,21 @@
 use pyrite_options::{Arguments, Clock, Jfr, Output};
 
 use super::Error;
+use crate::log::log;
 
 const DEEPEST_STACK: u32 = 1 << 16;
 
 pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
     let (features, jfr) = (&arguments.features, &arguments.jfr);
+    let is_macos = cfg!(target_os = "macos");
     let is_java_method = |event: &str| event.contains('.') && !event.contains([':', '/']);
     let unsupported = [
-        ("alloc", arguments.alloc.is_some()),
-        ("lock", arguments.lock.is_some()),
-        ("nativemem", arguments.native_mem.is_some()),
-        ("nativelock", arguments.native_lock.is_some()),
+        ("nativemem on macOS", arguments.native_mem.is_some() && is_macos && !arguments.all),
+        ("nativelock on macOS", arguments.native_lock.is_some() && is_macos && !arguments.all),
         ("trace", !arguments.traces.is_empty()),
         ("a Java method as the event", arguments.event.as_deref().is_some_and(is_java_method)),
-        ("proc", arguments.proc.is_some()),
-        ("begin, end and ttsp", arguments.begin.is_some() || arguments.end.is_some()),
+        ("proc", arguments.proc.is_some() && !arguments.all),
+        ("begin, end and ttsp on macOS", (arguments.begin.is_some() || arguments.end.is_some()) && is_macos),
         ("sched", arguments.sched),
         ("record-cpu", arguments.record_cpu),
         ("features=vtable", features.vtable),
@@ -27,10 +27,17 @@ pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
         ("jfropts=mem", jfr.options & Jfr::IN_MEMORY != 0),
         ("clock=tsc", jfr.clock == Some(Clock::Tsc)),
         ("ratelimit", !jfr.rate_limits.is_empty()),
-        ("fdtransfer", arguments.fdtransfer.is_some() && !cfg!(target_os = "linux")),
+        ("fdtransfer", arguments.fdtransfer.is_some() && is_macos),
     ];
     if let Some((option, _)) = unsupported.into_iter().find(|&(_, is_given)| is_given) {
         return Err(format!("Pyrite does not support {option}. Leave it out").into());
+    }
+    if arguments.all {
+        log!(
+            Info,
+            "`all` leaves out what Pyrite does not support: {}",
+            if is_macos { "nativemem and nativelock" } else { "proc" }
+        );
     }
     if arguments.depth.limit > DEEPEST_STACK {
         return Err(format!("jstackdepth must be at most {DEEPEST_STACK}").into());

@@ -70,6 +70,10 @@ impl Dictionary {
                     let name = resolver.stub(Address(reader.long()?), &decode_text(reader.text()?));
                     self.frame(Method { name, ..Method::default() }, FrameKind::Native)
                 }
+                part::NAMED => self.frame(
+                    Method { name: decode_text(reader.text()?), ..Method::default() },
+                    FrameKind::Native,
+                ),
                 part::METHOD_ID => match (reader.long()?, reader.short()?) {
                     (id, index) if let Some((method, line)) = resolver.java_method(id, index) => Frame {
                         line,
@@ -154,7 +158,11 @@ impl Dictionary {
         self.class_keys.get(&key).copied()
     }
 
-    pub fn class_name(&self, class: u32) -> &str {
+    pub fn intern_class(&mut self, name: Arc<str>) -> u32 {
+        self.classes.intern(name)
+    }
+
+    pub fn class_name(&self, class: u32) -> &Arc<str> {
         &self.classes.values[class as usize]
     }
 

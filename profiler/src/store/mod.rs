@@ -7,13 +7,14 @@
 
 mod dictionary;
 pub mod labels;
+mod live;
 mod recorder;
 mod site;
 mod text;
 mod window;
 
 use pyrite_formats::Profile;
-use pyrite_formats::model::{Detail, Event, FrameKind, Method, Series, Thread};
+use pyrite_formats::model::{Detail, Event, FrameKind, Method, Note, NoteKind, Series, Thread};
 use pyrite_options::StackDepth;
 use rustc_hash::FxHashMap;
 
@@ -75,6 +76,8 @@ pub struct Store {
     /// By [`Tap`].
     windows: [Option<OpenWindow>; 2],
     remembered: FxHashMap<(Tid, Detail), Remembered>,
+    /// Sampled objects that may still be alive, by [`Observation::live_id`].
+    tracked: FxHashMap<u32, live::Tracked>,
     /// While no recording runs, the moment at which the last one ended.
     paused_at: Option<u64>,
     pub counts: Counts,
@@ -90,7 +93,7 @@ pub struct Counts {
 
 impl Store {
     pub fn new() -> Self {
-        let (series, depth, dictionary, remembered, counts) = Default::default();
+        let (series, depth, dictionary, remembered, tracked, counts) = Default::default();
         Self {
             series,
             depth,
@@ -98,6 +101,7 @@ impl Store {
             dictionary,
             windows: [None, None],
             remembered,
+            tracked,
             paused_at: None,
             counts,
         }
@@ -143,6 +147,9 @@ impl Store {
             self.limit_depth(&mut sites);
             let mut handles = [None; 2];
             self.add(observation, &sites, &mut handles, resolver);
+            if observation.live_id != 0 {
+                self.track(observation, &sites);
+            }
             if observation.event == Event::Wall {
                 self.remembered.insert(
                     (observation.tid, observation.detail),
@@ -180,29 +187,33 @@ impl Store {
     ) {
         self.counts.recorded += observation.count;
         let class = observation.class.and_then(|key| self.dictionary.class(key));
-        let dictionary_bytes = self.dictionary.bytes();
-        for (open, handle) in self.windows.iter_mut().zip(handles) {
-            let Some(OpenWindow { window, .. }) = open else { continue };
-            if let Some(handle) = *handle {
-                window.extend(handle, observation);
-                continue;
+        for (tap, handle) in [Tap::Totals, Tap::Stream].into_iter().zip(handles) {
+            match (&mut self.windows[tap as usize], *handle) {
+                (Some(open), Some(handle)) => open.window.extend(handle, observation),
+                _ => *handle = self.add_to(tap, observation, (sites, class), resolver),
             }
-            if window.keep() != Keep::Sums {
-                let unnamed = || Thread { os_id: observation.tid.into(), ..Thread::default() };
-                window
-                    .threads
-                    .entry(observation.tid)
-                    .or_insert_with(|| resolver.thread(observation.tid).unwrap_or_else(unnamed));
-            }
-            // A timeline is emptied every few seconds, so only sums can outgrow the limit.
-            let may_grow =
-                window.keep() == Keep::Timeline || dictionary_bytes + window.bytes() < self.byte_limit;
-            let node = window.stack(sites, may_grow).or_else(|| {
-                self.counts.overflowed += observation.count;
-                window.stack(&[self.dictionary.marker_site(Marker::StorageOverflow)], true)
-            });
-            *handle = node.map(|node| window.add(observation, node, class));
         }
+    }
+
+    fn add_to(
+        &mut self,
+        tap: Tap,
+        observation: &Observation,
+        (sites, class): (&[SiteId], Option<u32>),
+        resolver: &mut dyn Resolver,
+    ) -> Option<u32> {
+        let window = &mut self.windows[tap as usize].as_mut()?.window;
+        if window.keep() != Keep::Sums {
+            window.meet(observation.tid, resolver);
+        }
+        // A timeline is emptied every few seconds, so only sums can outgrow the limit.
+        let may_grow =
+            window.keep() == Keep::Timeline || self.dictionary.bytes() + window.bytes() < self.byte_limit;
+        let node = window.stack(sites, may_grow).or_else(|| {
+            self.counts.overflowed += observation.count;
+            window.stack(&[self.dictionary.marker_site(Marker::StorageOverflow)], true)
+        })?;
+        Some(window.add(observation, node, class))
     }
 
     /// Keeps the top of a stack that is too deep, above a marker.
@@ -223,6 +234,14 @@ impl Store {
             kept > 0
         });
         sites.push(self.dictionary.marker_site(Marker::Truncated));
+    }
+
+    /// Adds an event that is no sample; only a timeline keeps it. `tid` fills in the thread of its kind.
+    pub fn note(&mut self, time_nanos: u64, tid: Option<Tid>, kind: NoteKind, resolver: &mut dyn Resolver) {
+        if let Some(OpenWindow { window, .. }) = &mut self.windows[Tap::Stream as usize] {
+            tid.inspect(|&tid| window.meet(tid, resolver));
+            window.notes.push((Note { time_nanos, kind }, tid));
+        }
     }
 
     pub fn add_lost(&mut self, event: Event, count: u64) {
@@ -289,7 +308,8 @@ impl Store {
     pub fn forget_names(&mut self) {
         let old = std::mem::take(&mut self.dictionary);
         let remembered = self.remembered.values_mut().flat_map(|remembered| &mut remembered.sites);
-        remembered.for_each(|site| *site = self.dictionary.import(&old, *site));
+        let tracked = self.tracked.values_mut().flat_map(|tracked| &mut tracked.sites);
+        remembered.chain(tracked).for_each(|site| *site = self.dictionary.import(&old, *site));
         self.restart(Tap::Totals);
         self.restart(Tap::Stream);
     }

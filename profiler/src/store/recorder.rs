@@ -10,7 +10,7 @@ use std::collections::TryReserveError;
 use pyrite_formats::model::{Detail, Event, FrameKind};
 
 use super::labels::Tags;
-use super::site::{Marker, SiteKey};
+use super::site::{Identity, Marker, SiteKey};
 use crate::os::Tid;
 use crate::os::memory::{Address, Memory};
 
@@ -23,10 +23,12 @@ pub struct Observation {
     pub time_nanos: u64,
     pub count: u64,
     pub weight: u64,
-    /// A key defined with [`Definition::class`].
+    /// From [`Recorder::class`].
     pub class: Option<SiteKey>,
     pub detail: Detail,
     pub tags: Tags,
+    /// Above 0, the store keeps the sample for [`Store::count_live`](super::Store::count_live).
+    pub live_id: u32,
 }
 
 /// What a recorder has gathered since its buffers were last swapped.
@@ -77,6 +79,7 @@ pub(super) mod part {
     pub const STUB: u8 = 0x10;
     pub const METHOD_ID: u8 = 0x11;
     pub const CLASS: u8 = 0x12;
+    pub const NAMED: u8 = 0x13;
     pub const END: u8 = 0xff;
 }
 
@@ -98,6 +101,10 @@ impl Recorder {
             && definitions.len() < definitions.capacity() / 4 * 3
     }
 
+    pub fn depth_limit(&self) -> usize {
+        self.depth_limit
+    }
+
     pub fn depth(&self) -> usize {
         self.batch.keys.len().saturating_sub(self.stack_start)
     }
@@ -116,6 +123,24 @@ impl Recorder {
 
     pub fn mark(&mut self, marker: Marker) {
         self.push(SiteKey::marker(marker));
+    }
+
+    /// Whether the stack so far says that it is cut or missing.
+    pub fn has_marker(&self) -> bool {
+        self.batch.keys.iter().skip(self.stack_start).any(|key| key.is_marker())
+    }
+
+    /// Pushes a frame that has only a name.
+    pub fn push_named(&mut self, name: &[u8]) {
+        let key = SiteKey::defined(Identity::new(b'n').with_bytes(name));
+        let key = self.define(key, |definition| definition.labelled(part::NAMED, name));
+        self.push(key.unwrap_or(SiteKey::marker(Marker::Unknown)));
+    }
+
+    /// For [`Observation::class`]. The name is as JFR spells it.
+    pub fn class(&mut self, name: &[u8]) -> Option<SiteKey> {
+        let key = SiteKey::defined(Identity::new(b'k').with_bytes(name));
+        self.define(key, |definition| definition.labelled(part::CLASS, name))
     }
 
     /// Takes back the frames beyond this depth.
@@ -217,10 +242,8 @@ impl Definition<'_> {
         self.put(&bytecode_index.to_le_bytes())
     }
 
-    /// Not a frame: the class of an object, as JFR spells it.
-    #[expect(dead_code)]
-    pub fn class(&mut self, name: &[u8]) -> Option<()> {
-        self.put(&[part::CLASS])?;
+    fn labelled(&mut self, part: u8, name: &[u8]) -> Option<()> {
+        self.put(&[part])?;
         self.put(&u16::try_from(name.len()).ok()?.to_le_bytes())?;
         self.put(name)
     }

@@ -104,6 +104,10 @@ impl SiteKey {
         Self::tagged(5, identity.0)
     }
 
+    pub fn is_marker(self) -> bool {
+        self.0 >> 60 == 1
+    }
+
     fn tagged(tag: u64, payload: u64) -> Self {
         Self(tag << 60 | payload & PAYLOAD)
     }

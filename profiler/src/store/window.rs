@@ -2,10 +2,12 @@
 
 use pyrite_formats::Profile;
 use pyrite_formats::model::{
-    ClassId, ContextId, Detail, Event, Frame, MethodId, Sample, Series, StackId, StackNode, Thread, ThreadId,
+    ClassId, ContextId, Detail, Event, Frame, MethodId, Note, NoteKind, Sample, Series, StackId, StackNode,
+    Thread, ThreadId,
 };
 use rustc_hash::FxHashMap;
 
+use super::Resolver;
 use super::dictionary::{Dictionary, SiteId};
 use super::labels::{self, Tags};
 use super::recorder::Observation;
@@ -54,17 +56,25 @@ pub struct Window {
     entries: Vec<Entry>,
     sums: FxHashMap<Subject, u32>,
     pub threads: FxHashMap<Tid, Thread>,
+    /// With times on the monotonic clock.
+    pub notes: Vec<(Note, Option<Tid>)>,
     lost: FxHashMap<Event, u64>,
 }
 
 impl Window {
     pub fn new(keep: Keep) -> Self {
-        let (children, sums, threads, lost) = Default::default();
-        Self { keep, nodes: Vec::new(), children, entries: Vec::new(), sums, threads, lost }
+        let (children, sums, threads, notes, lost) = Default::default();
+        Self { keep, nodes: Vec::new(), children, entries: Vec::new(), sums, threads, notes, lost }
     }
 
     pub fn keep(&self) -> Keep {
         self.keep
+    }
+
+    /// Asks for a thread's name the first time that it appears.
+    pub fn meet(&mut self, tid: Tid, resolver: &mut dyn Resolver) {
+        let unnamed = || Thread { os_id: tid.into(), ..Thread::default() };
+        self.threads.entry(tid).or_insert_with(|| resolver.thread(tid).unwrap_or_else(unnamed));
     }
 
     /// `sites` are leaf first. Without `may_grow`, only a stack that is already here is found.
@@ -108,6 +118,13 @@ impl Window {
         entry.weight = entry.weight.saturating_add(observation.weight);
     }
 
+    /// Takes back what was counted of an event.
+    pub fn clear(&mut self, event: Event) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.subject.event == event) {
+            (entry.count, entry.weight) = (0, 0);
+        }
+    }
+
     pub fn add_lost(&mut self, event: Event, count: u64) {
         *self.lost.entry(event).or_default() += count;
     }
@@ -142,12 +159,14 @@ impl Window {
 
         let (mut threads, mut classes) = (FxHashMap::default(), FxHashMap::default());
         let mut contexts = FxHashMap::default();
-        for &Entry { subject, tags, time_nanos, count, weight } in &self.entries {
+        let describe = |tid: Tid| self.threads.get(&tid).cloned().unwrap_or_default();
+        for &Entry { subject, tags, time_nanos, count, weight } in
+            self.entries.iter().filter(|entry| entry.count > 0)
+        {
             let Some(series) = profile.series.iter_mut().find(|series| series.event == subject.event) else {
                 continue;
             };
-            let describe = |tid: Tid| self.threads.get(&tid).cloned().unwrap_or_default();
-            let name = |class: u32| dictionary.class_name(class).to_owned();
+            let name = |class: u32| dictionary.class_name(class).to_string();
             series.samples.push(Sample {
                 stack: stack_of(&stacks, subject.node),
                 thread: subject
@@ -164,6 +183,16 @@ impl Window {
                     ContextId(index_of(&mut contexts, tags, &mut profile.contexts, || labels::resolve(tags)))
                 }),
             });
+        }
+        for (mut note, tid) in self.notes.iter().cloned() {
+            if let NoteKind::Window { thread, .. }
+            | NoteKind::Span { thread, .. }
+            | NoteKind::UserEvent { thread, .. } = &mut note.kind
+            {
+                *thread = tid
+                    .map(|tid| ThreadId(index_of(&mut threads, tid, &mut profile.threads, || describe(tid))));
+            }
+            profile.notes.push(Note { time_nanos: note.time_nanos.saturating_sub(start_nanos), ..note });
         }
         if self.keep == Keep::Timeline {
             labels::end_window();

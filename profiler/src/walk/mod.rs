@@ -56,6 +56,8 @@ pub struct Setup<'a, M> {
     pub native_frames: NativeFrames,
     /// Follow frame pointers even where there are unwind tables.
     pub frame_pointers_only: bool,
+    /// The id of a library whose frames are left out.
+    pub hidden_library: Option<u16>,
 }
 
 /// How a frame was reached, which says how far its registers can be trusted.

@@ -21,6 +21,7 @@ impl<M: Memory> Walker<'_, M> {
             None if position != Position::Leaf || self.setup.jvm.is_none() => {
                 return Step::Broken(Marker::BreakNative);
             }
+            Some(library) if self.setup.hidden_library == Some(library.id) => {}
             _ if is_shown => self
                 .out
                 .push(SiteKey::code(library.map_or(Code::Unmapped(pc), |library| library.code_at(pc)))),

@@ -4,6 +4,7 @@ mod attach;
 mod commands;
 #[cfg(target_os = "linux")]
 mod engines;
+mod events;
 mod harness;
 mod install;
 #[cfg(target_os = "linux")]

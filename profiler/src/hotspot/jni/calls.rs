@@ -5,9 +5,10 @@
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
-use jni_sys::{jmethodID, jvalue};
+use jni_sys::{JNINativeMethod, jmethodID, jvalue};
 
 use super::{Jni, Object};
+use crate::os::memory::Address;
 
 impl Default for Object {
     fn default() -> Self {
@@ -127,6 +128,25 @@ impl Jni {
             Some(call!(self, Throw, exception.0))
         };
         throw();
+    }
+
+    pub fn define_boot_class(self, name: &CStr, file: &[u8]) -> Option<Object> {
+        self.object(call!(
+            self,
+            DefineClass,
+            name.as_ptr(),
+            null_mut(),
+            file.as_ptr().cast(),
+            file.len() as i32
+        ))
+    }
+
+    /// # Safety
+    /// `function` is a JNI function of the method's type.
+    pub unsafe fn bind(self, class: Object, name: &CStr, signature: &CStr, function: Address) -> Option<()> {
+        let [name, signature] = [name, signature].map(|text| text.as_ptr().cast_mut());
+        let method = JNINativeMethod { name, signature, fnPtr: function.as_ptr() };
+        self.checked(call!(self, RegisterNatives, class.0, &method, 1)).filter(|&error| error == 0).map(drop)
     }
 
     pub fn java_vm(self) -> *mut jni_sys::JavaVM {

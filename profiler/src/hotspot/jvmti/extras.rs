@@ -36,8 +36,15 @@ impl Jvmti {
         call!(self, 103, thread => Object, data => *mut c_void)
     }
 
-    /// Turns on one of HotSpot's own events. Its further arguments are variadic, and out of our reach.
-    pub fn enable_extension(self, id: &CStr, callback: extern "system" fn(Jvmti)) -> Option<()> {
+    /// Calls back on a virtual thread as it is mounted, and as it is unmounted; `None` ends that.
+    /// The events' further arguments are variadic, and out of our reach.
+    pub fn follow_mounts(self, callbacks: Option<[extern "system" fn(Jvmti); 2]>) -> Option<()> {
+        let [mount, unmount] = callbacks.map_or([None; 2], |callbacks| callbacks.map(Some));
+        self.set_extension(c"com.sun.hotspot.events.VirtualThreadUnmount", unmount)?;
+        self.set_extension(c"com.sun.hotspot.events.VirtualThreadMount", mount)
+    }
+
+    fn set_extension(self, id: &CStr, callback: Option<extern "system" fn(Jvmti)>) -> Option<()> {
         let events =
             self.list(|count, items| call!(self, 125, count => *mut i32, items => *mut *mut ExtensionEvent));
         let mut index = None;
@@ -47,7 +54,9 @@ impl Jvmti {
             self.free(Address::of(event.parameters));
         }
         let index = index?;
-        call!(self, 126, index => i32, callback as usize => usize).ok()?;
-        self.set_enabled_by_number(index as u32, true).ok()
+        if let Some(callback) = callback {
+            call!(self, 126, index => i32, callback as usize => usize).ok()?;
+        }
+        self.set_enabled_by_number(index as u32, callback.is_some()).ok()
     }
 }

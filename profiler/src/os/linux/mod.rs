@@ -5,3 +5,4 @@ mod musl;
 pub mod perf;
 pub mod threads;
 pub mod timer;
+pub mod trap;

@@ -199,6 +199,7 @@ impl Scene {
             jvm: Some(&self.layout),
             native_frames: self.native_frames,
             frame_pointers_only: false,
+            hidden_library: None,
         };
         crate::test_allocator::forbidding(|| {
             assert!(self.recorder.begin());

@@ -1,0 +1,104 @@
+//! Allocations as the JVM tells its own recorder of them: when a thread needs a new buffer, or bypasses its own.
+//!
+//! The first kind stands for the whole buffer. Both functions do nothing else, so the trap returns in their place.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use pyrite_formats::model::{Detail, Event, Series};
+
+use crate::engines::sampler::{self, Lane, Origin};
+use crate::engines::slots::Slot;
+use crate::engines::{Engine, chance, series};
+use crate::hotspot::flags;
+use crate::hotspot::vm::Vm;
+use crate::log::log;
+use crate::native::Symbols;
+use crate::os::context::SignalContext;
+use crate::os::memory::{Address, Memory};
+use crate::os::trap::Trap;
+use crate::store::{Observation, SiteKey};
+
+/// The mangled names of the two functions, and whether the object is their second argument.
+const GENERATIONS: [([&str; 2], bool); 3] = [
+    (["27send_allocation_in_new_tlab", "28send_allocation_outside_tlab"], true),
+    (
+        [
+            "33send_allocation_in_new_tlab_eventE11KlassHandleP8HeapWord",
+            "34send_allocation_outside_tlab_eventE11KlassHandleP8HeapWord",
+        ],
+        true,
+    ),
+    (["33send_allocation_in_new_tlab_event", "34send_allocation_outside_tlab_event"], false),
+];
+
+static INTERVAL: AtomicU64 = AtomicU64::new(0);
+static HAS_OBJECT_ARGUMENT: AtomicBool = AtomicBool::new(false);
+
+struct Buffers {
+    _traps: [Trap; 2],
+}
+
+impl Engine for Buffers {
+    fn series(&self) -> Vec<Series> {
+        vec![series(Event::Allocation, "tlab", INTERVAL.load(Relaxed))]
+    }
+}
+
+pub(super) fn start(vm: &Vm, interval: u64) -> Result<Box<dyn Engine>, String> {
+    let mut symbols = Symbols::new(vm.memory);
+    let mut find = |name: &str| symbols.find_in("libjvm.so", &format!("_ZN11AllocTracer{name}*"));
+    let found = GENERATIONS
+        .iter()
+        .find_map(|([new, outside], has_object)| Some((find(new)?, find(outside)?, *has_object)));
+    let (new, outside, has_object) = found.ok_or(
+        "No AllocTracer symbols found. alloc on JDK 8, and tlab, need the JVM's debug symbols: install the JDK's -dbg or -debuginfo package",
+    )?;
+    if ["FastTLABRefill", "TieredCompilation"].iter().all(|flag| flags::is_on(&vm.tables, vm.memory, flag)) {
+        log!(
+            Info,
+            "This JVM hides the allocations of C1-compiled code. To see them, start it with -XX:-FastTLABRefill"
+        );
+    }
+    INTERVAL.store(interval, Relaxed);
+    HAS_OBJECT_ARGUMENT.store(has_object, Relaxed);
+    let traps = [
+        Trap::new(new, |context| on_allocation(context, false))?,
+        Trap::new(outside, |context| on_allocation(context, true))?,
+    ];
+    traps.iter().for_each(|trap| trap.switch().set(true));
+    Ok(Box::new(Buffers { _traps: traps }))
+}
+
+fn on_allocation(context: &mut SignalContext, outside_tlab: bool) {
+    let first_size = 1 + usize::from(HAS_OBJECT_ARGUMENT.load(Relaxed));
+    // SAFETY: the thread is at the first instruction of a function that has these arguments and no result.
+    let (class, amount, size) = unsafe {
+        (
+            context.argument(0),
+            context.argument(first_size),
+            context.argument(first_size + usize::from(!outside_tlab)),
+        )
+    };
+    if let Some(weight) = chance::choose(amount.0, INTERVAL.load(Relaxed)) {
+        let detail = Detail::Object { size: size.0, outside_tlab };
+        sampler::record(
+            Observation { detail, ..sampler::observe(Event::Allocation, 1, weight) },
+            |lane, observation| {
+                lane.walk(Origin::Java(Some(context)), Slot::of(observation.tid));
+                observation.class = name_class(lane, class);
+                true
+            },
+        );
+    }
+    // SAFETY: as above.
+    unsafe { context.return_to_caller() };
+}
+
+fn name_class(lane: &mut Lane, class: Address) -> Option<SiteKey> {
+    let memory = lane.walking().setup.memory;
+    let symbol = lane.walking().methods.as_ref()?.class_name(memory, class)?;
+    let mut buffer = [0; 1024];
+    let name = buffer.get_mut(..usize::from(symbol.length).min(1024))?;
+    memory.copy(symbol.bytes, name)?;
+    lane.recorder.class(name)
+}

@@ -1,0 +1,46 @@
+//! Samples of the calling thread, taken in ordinary code rather than in a signal handler.
+
+use super::sampler::{self, Lane, Origin};
+use super::slots::Slot;
+use crate::hotspot::jvmti::Jvmti;
+use crate::store::Observation;
+
+/// For a JVMTI callback or a JNI method. The stack has Java frames alone; `class` is spelt as in JFR.
+pub fn record_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>) -> bool {
+    let name_class = |lane: &mut Lane, observation: &mut Observation| {
+        observation.class = class.and_then(|name| lane.recorder.class(name));
+    };
+    let mut depth_to_ask_for = None;
+    let is_recorded = sampler::record(observation, |lane, observation| {
+        lane.walk(Origin::Java(None), Slot::of(observation.tid));
+        name_class(lane, observation);
+        depth_to_ask_for = lane.recorder.has_marker().then(|| lane.recorder.depth_limit() + 1);
+        depth_to_ask_for.is_none()
+    });
+    let Some(depth) = depth_to_ask_for else { return is_recorded };
+    // Slower, but it never fails. It may wait for a safepoint, so no lane is held meanwhile.
+    let frames = jvmti.stack_trace(depth);
+    sampler::record(observation, |lane, observation| {
+        lane.push_traced(&frames);
+        name_class(lane, observation);
+        true
+    })
+}
+
+/// For a hook in front of a C function, on any thread and under any lock. `leaf` names the hook.
+#[cfg(target_os = "linux")]
+#[inline(never)]
+pub fn record_native(observation: Observation, leaf: &str) -> bool {
+    use crate::os::{cpu::Registers, guarded::Guarded, signal};
+
+    let registers = Registers::here();
+    let record = |lane: &mut Lane, observation: &mut Observation| {
+        lane.recorder.push_named(leaf.as_bytes());
+        lane.walk(Origin::Hook(&registers), Slot::of(observation.tid));
+        true
+    };
+    // Not a tail call: the walk starts in this frame.
+    std::hint::black_box(signal::preserving_errno(|| {
+        Guarded::with_faults_unblocked(|| sampler::record(observation, record))
+    }))
+}

@@ -1,0 +1,62 @@
+//! Which events to sample, and what each sample then stands for.
+//!
+//! A weight is an event's amount over its chance of being sampled, so that sums of weights are unbiased.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Picks about one event per `interval` of amount, and every event that large. Returns its weight.
+///
+/// Safe in a signal handler or a `malloc` hook.
+#[inline]
+pub fn choose(amount: u64, interval: u64) -> Option<u64> {
+    (amount >= interval || below(interval) < amount).then(|| amount.max(interval))
+}
+
+/// A random number in `0..limit`.
+#[inline]
+pub fn below(limit: u64) -> u64 {
+    #[repr(align(64))]
+    struct Generator(AtomicU64);
+    static GENERATORS: [Generator; 64] = [const { Generator(AtomicU64::new(0)) }; 64];
+    const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+    // Stacks lie apart, so threads seldom share a generator; when they race, a number is merely used twice.
+    let stack = (&raw const limit) as usize as u64 >> 18;
+    let Generator(state) = &GENERATORS[(stack.wrapping_mul(STEP) >> 58) as usize];
+    let count = state.load(Relaxed).wrapping_add(STEP);
+    state.store(count, Relaxed);
+    let mixed = u128::from(count ^ stack) * u128::from(count ^ 0xe703_7ed1_a0b4_28db);
+    ((u128::from(mixed as u64 ^ (mixed >> 64) as u64) * u128::from(limit)) >> 64) as u64
+}
+
+/// The weight of an object that the JVM picked: it leaves exponential gaps of this mean between its picks.
+pub fn heap_sample_weight(size: u64, interval: u64) -> u64 {
+    // `exp` would need libm. This is e to the minus x, as the 1024th power of a short series.
+    let small = (size as f64 / interval as f64).min(64.0) / 1024.0;
+    let root = 1.0 - small * (1.0 - small / 2.0 * (1.0 - small / 3.0 * (1.0 - small / 4.0)));
+    let missed = (0..10).fold(root, |power, _| power * power);
+    (size as f64 / (1.0 - missed) + 0.5) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn weights_add_up_to_the_truth() {
+        for (amount, events) in [(16, 10_000_000), (700, 300_000), (1000, 10), (50_000, 10)] {
+            let total: u64 = (0..events).filter_map(|_| choose(amount, 1000)).sum();
+            let ratio = total as f64 / (amount * events) as f64;
+            assert!((0.98..1.02).contains(&ratio), "{amount}: {ratio}");
+        }
+        assert_eq!(choose(0, 0), Some(0));
+        assert_eq!(choose(0, 1000), None);
+    }
+
+    #[test]
+    fn heap_weights_are_sizes_over_chances() {
+        for size in [16, 1 << 10, 1 << 19, 1 << 22, 1 << 40] {
+            let exact = size as f64 / -(-(size as f64) / 524_287.0).exp_m1();
+            assert!((heap_sample_weight(size, 524_287) as f64 - exact).abs() <= 1.0, "{size}");
+        }
+    }
+}

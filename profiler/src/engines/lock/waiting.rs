@@ -1,0 +1,40 @@
+//! When each waiting thread began to wait, by its Java id: a virtual thread may resume on another carrier.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::hotspot::jni::{Jni, Object};
+use crate::hotspot::vm::Vm;
+use crate::os::{self, clock};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cause {
+    Monitor,
+    Park,
+}
+
+type Shard = Mutex<FxHashMap<(u64, Cause), u64>>;
+
+static SHARDS: [Shard; 32] = [const { Mutex::new(HashMap::with_hasher(FxBuildHasher)) }; 32];
+
+fn shard(jni: Jni, thread: Object) -> Option<(&'static Shard, u64)> {
+    let id = Vm::get().filter(|_| !jni.has_exception())?.java_id(jni, thread.non_null()?)?;
+    Some((&SHARDS[id as usize % SHARDS.len()], id))
+}
+
+pub fn begin(jni: Jni, thread: Object, cause: Cause) {
+    if let Some((shard, id)) = shard(jni, thread) {
+        os::lock(shard).insert((id, cause), clock::monotonic_nanos());
+    }
+}
+
+pub fn end(jni: Jni, thread: Object, cause: Cause) -> Option<u64> {
+    let (shard, id) = shard(jni, thread)?;
+    os::lock(shard).remove(&(id, cause))
+}
+
+pub fn clear() {
+    SHARDS.iter().for_each(|shard| *os::lock(shard) = FxHashMap::default());
+}

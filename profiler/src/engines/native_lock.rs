@@ -1,0 +1,91 @@
+//! Waits for pthread locks. A lock is tried first, so only a real wait is timed.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use libc::{pthread_mutex_t, pthread_rwlock_t};
+use pyrite_formats::model::{Detail, Event, Series};
+
+use super::{Engine, caller, chance, libraries, sampler, series};
+use crate::native::imports::Hook;
+use crate::os::clock;
+use crate::os::memory::Address;
+use crate::store::Observation;
+
+const IDLE: u64 = u64::MAX;
+static INTERVAL: AtomicU64 = AtomicU64::new(IDLE);
+
+struct NativeLocks;
+
+pub(super) fn start(interval: u64) -> Box<dyn Engine> {
+    libraries::add_hooks(&[
+        Hook::new(c"pthread_mutex_lock", libc::pthread_mutex_lock as _, mutex_hook as _),
+        Hook::new(c"pthread_rwlock_rdlock", libc::pthread_rwlock_rdlock as _, read_hook as _),
+        Hook::new(c"pthread_rwlock_wrlock", libc::pthread_rwlock_wrlock as _, write_hook as _),
+    ]);
+    INTERVAL.store(interval.min(IDLE - 1), Relaxed);
+    Box::new(NativeLocks)
+}
+
+impl Engine for NativeLocks {
+    fn series(&self) -> Vec<Series> {
+        vec![series(Event::NativeLock, "hooks", INTERVAL.load(Relaxed))]
+    }
+}
+
+impl Drop for NativeLocks {
+    fn drop(&mut self) {
+        INTERVAL.store(IDLE, Relaxed);
+    }
+}
+
+type Acquire<T> = unsafe extern "C" fn(*mut T) -> c_int;
+
+/// # Safety
+/// `lock` is fit for both functions.
+#[inline(always)]
+unsafe fn timed<T>(lock: *mut T, [attempt, wait]: [Acquire<T>; 2], leaf: &str) -> c_int {
+    let interval = INTERVAL.load(Relaxed);
+    // SAFETY: the caller vouches for the lock.
+    let (began, result) = unsafe {
+        match (interval != IDLE).then(|| attempt(lock)) {
+            // The second means that it was taken from an owner that died.
+            Some(taken @ (0 | libc::EOWNERDEAD)) => return taken,
+            Some(libc::EBUSY) => (clock::monotonic_nanos(), wait(lock)),
+            _ => return wait(lock),
+        }
+    };
+    let duration_nanos = clock::monotonic_nanos().saturating_sub(began);
+    if let Some(weight) = chance::choose(duration_nanos, interval) {
+        let detail = Detail::Timed { duration_nanos, address: Address::of(lock).0 };
+        caller::record_native(Observation { detail, ..sampler::observe(Event::NativeLock, 1, weight) }, leaf);
+    }
+    result
+}
+
+unsafe extern "C" fn mutex_hook(lock: *mut pthread_mutex_t) -> c_int {
+    // SAFETY: the caller's argument is passed on.
+    unsafe { timed(lock, [libc::pthread_mutex_trylock, libc::pthread_mutex_lock], "pthread_mutex_lock_hook") }
+}
+
+unsafe extern "C" fn read_hook(lock: *mut pthread_rwlock_t) -> c_int {
+    // SAFETY: the caller's argument is passed on.
+    unsafe {
+        timed(
+            lock,
+            [libc::pthread_rwlock_tryrdlock, libc::pthread_rwlock_rdlock],
+            "pthread_rwlock_rdlock_hook",
+        )
+    }
+}
+
+unsafe extern "C" fn write_hook(lock: *mut pthread_rwlock_t) -> c_int {
+    // SAFETY: the caller's argument is passed on.
+    unsafe {
+        timed(
+            lock,
+            [libc::pthread_rwlock_trywrlock, libc::pthread_rwlock_wrlock],
+            "pthread_rwlock_wrlock_hook",
+        )
+    }
+}

@@ -1,0 +1,36 @@
+//! JVMTI for the engines that the JVM calls back.
+
+use super::{Capability, Jvmti, JvmtiError, MethodId};
+use crate::hotspot::call_trace::CallFrame;
+use crate::hotspot::jni::Object;
+
+impl Jvmti {
+    pub fn relinquish(self, capability: Capability) -> Result<(), JvmtiError> {
+        call!(self, 143, &(1 << capability as u32) => *const u128)
+    }
+
+    /// The function is absent before JDK 11, so the caller must hold the capability of sampled allocations.
+    pub fn set_heap_sampling_interval(self, bytes: i32) -> Result<(), JvmtiError> {
+        call!(self, 156, bytes => i32)
+    }
+
+    /// The calling thread's Java frames, leaf first.
+    pub fn stack_trace(self, most: usize) -> Vec<CallFrame> {
+        #[repr(C)]
+        struct FrameInfo(MethodId, i64);
+        let (mut frames, mut count) = (Vec::<FrameInfo>::with_capacity(most), 0);
+        let traced = call!(self, 104, Object::NULL => Object, 0 => i32, most as i32 => i32, frames.as_mut_ptr() => *mut FrameInfo, &mut count => *mut i32);
+        // SAFETY: the JVM has written `count` frames, and no more than there is room for.
+        unsafe { frames.set_len(traced.map_or(0, |()| count as usize)) };
+        frames.iter().map(|frame| CallFrame { method: frame.0, bytecode_index: frame.1 as i32 }).collect()
+    }
+
+    /// The class's name as JFR spells it: `java/lang/String` or `[B`.
+    pub fn class_name(self, class: Object) -> Vec<u8> {
+        let mut signature = self.class_signature(class).unwrap_or_default();
+        if signature.starts_with(b"L") && signature.pop_if(|last| *last == b';').is_some() {
+            signature.remove(0);
+        }
+        signature
+    }
+}

@@ -1,0 +1,45 @@
+//! The stacks of sampled objects, kept for as long as the objects may be alive.
+
+use std::sync::Arc;
+
+use pyrite_formats::model::Event;
+
+use super::dictionary::SiteId;
+use super::labels::Tags;
+use super::{Observation, Resolver, Store, Tap};
+
+pub struct Tracked {
+    observation: Observation,
+    pub(super) sites: Box<[SiteId]>,
+    class: Option<Arc<str>>,
+}
+
+impl Store {
+    pub(super) fn track(&mut self, observation: &Observation, sites: &[SiteId]) {
+        let class = observation.class.and_then(|key| self.dictionary.class(key));
+        let tracked = Tracked {
+            // Labels are released long before a leak is reported.
+            observation: Observation { event: Event::LiveObject, tags: Tags::default(), ..*observation },
+            sites: sites.into(),
+            class: class.map(|class| Arc::clone(self.dictionary.class_name(class))),
+        };
+        self.tracked.insert(observation.live_id, tracked);
+    }
+
+    pub fn untrack(&mut self, ids: &[u32]) {
+        ids.iter().for_each(|id| _ = self.tracked.remove(id));
+    }
+
+    /// Replaces a window's live objects with these, each an id and the bytes that it stands for.
+    pub fn count_live(&mut self, tap: Tap, survivors: &[(u32, u64)], resolver: &mut dyn Resolver) {
+        let Some(open) = &mut self.windows[tap as usize] else { return };
+        open.window.clear(Event::LiveObject);
+        let tracked = std::mem::take(&mut self.tracked);
+        for &(id, weight) in survivors {
+            let Some(Tracked { observation, sites, class }) = tracked.get(&id) else { continue };
+            let class = class.clone().map(|name| self.dictionary.intern_class(name));
+            self.add_to(tap, &Observation { weight, ..*observation }, (sites, class), resolver);
+        }
+        self.tracked = tracked;
+    }
+}
