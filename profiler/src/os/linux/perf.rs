@@ -180,7 +180,7 @@ impl Ring {
             let page_size = libc::sysconf(libc::_SC_PAGESIZE) as usize;
             let access = libc::PROT_READ | libc::PROT_WRITE;
             let start =
-                libc::mmap(std::ptr::null_mut(), 2 * page_size, access, libc::MAP_SHARED, descriptor, 0);
+                libc::mmap64(std::ptr::null_mut(), 2 * page_size, access, libc::MAP_SHARED, descriptor, 0);
             (start != libc::MAP_FAILED)
                 .then(|| Self { start: Address::of(start), page_size: page_size as u64 })
         }
