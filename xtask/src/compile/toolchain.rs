@@ -114,7 +114,7 @@ impl<'a> Toolchain<'a> {
             minimums.min().into_iter().flat_map(|minimum| variable("MACOSX_DEPLOYMENT_TARGET", minimum)),
         );
         if !cfg!(target_os = "macos") {
-            // Zig needs no SDK, and an empty one keeps rustc from warning that it found none.
+            // Zig's stubs stand in for the SDK, and an empty one keeps rustc from warning that it found none.
             settings.extend(variable("SDKROOT", sh.create_dir(target_dir.join("no-sdk"))?.display()));
         }
         // The library ships beside the commands; only `cargo install` needs a copy inside them.
@@ -139,11 +139,8 @@ impl<'a> Toolchain<'a> {
         }
         paths.extend([(self.project.cache.root.clone(), "/cache"), (self.rust.sysroot.clone(), "/rust")]);
 
-        let (target, mut flags) = (self.target(triple), Vec::new());
-        // Unless it is told to optimise, Zig spends half a minute on a sanitizer's runtime that it then leaves out.
-        let linker = [zig_arguments(target, triple), vec!["-O2".to_owned()]].concat();
-        let linker = self.zig.linker(&self.rust, triple, &linker)?;
-        flags.push(format!("-Clinker={}", linker.display()));
+        let target = self.target(triple);
+        let mut flags = self.linker(target, triple)?;
         flags.extend(sysroot.map(|sysroot| format!("--sysroot={}", sysroot.display())));
         flags.extend(paths.iter().map(|(from, to)| remap(from, to)));
         flags.extend(link_flags(target, triple));
@@ -168,6 +165,20 @@ impl<'a> Toolchain<'a> {
             self.zig.script(&self.rust, triple, "ar", &[])?.display(),
         ));
         Ok(settings)
+    }
+
+    fn linker(&self, target: &Target, triple: &str) -> Result<Vec<String>> {
+        if target.linux().is_none() {
+            // Zig's Mach-O linker ignores the list of exports, and so keeps and exports all of Rust's symbols.
+            return Ok(vec![
+                format!("-Clinker={}", self.rust.lld()?.display()),
+                "-Clinker-flavor=ld64.lld".to_owned(),
+                format!("-Lnative={}", self.zig.macos_stubs()?.display()),
+            ]);
+        }
+        // Unless it is told to optimise, Zig spends half a minute on a sanitizer's runtime that it then leaves out.
+        let arguments = [zig_arguments(target, triple), vec!["-O2".to_owned()]].concat();
+        Ok(vec![format!("-Clinker={}", self.zig.linker(&self.rust, triple, &arguments)?.display())])
     }
 
     fn target(&self, triple: &str) -> &'a Target {
@@ -204,26 +215,25 @@ fn zig_arguments(target: &Target, triple: &str) -> Vec<String> {
 }
 
 fn link_flags(target: &Target, triple: &str) -> Vec<String> {
-    let mut flags = Vec::new();
-    let mut linker = |argument: &str| flags.push(format!("-Clink-arg=-Wl,{argument}"));
     match &target.os {
         Os::Linux(linux) => {
-            linker(&format!("-z,max-page-size={}", linux.page_size));
-            linker("--build-id=sha1");
-            if triple != target.triple {
-                // Zig brings musl's start files.
-                flags.push("-Clink-self-contained=no".to_owned());
-            }
+            let mut flags = vec![
+                format!("-Clink-arg=-Wl,-z,max-page-size={}", linux.page_size),
+                "-Clink-arg=-Wl,--build-id=sha1".to_owned(),
+            ];
+            // Zig brings musl's start files.
+            flags.extend((triple != target.triple).then(|| "-Clink-self-contained=no".to_owned()));
+            flags
         }
-        Os::Macos(_) => {
+        Os::Macos(_) => vec![
             // The default is the path in the build folder.
-            linker(&format!("-install_name,@rpath/{}", target.library_name()));
-            // Without room for its load command, a later `codesign` overwrites code (ziglang/zig#23704).
-            linker("-headerpad,0x1000");
+            format!("-Clink-args=-install_name @rpath/{}", target.library_name()),
+            // Room for the load command of a later `codesign`.
+            "-Clink-args=-headerpad 0x1000".to_owned(),
             // Mach-O debug information is a list of paths of object files, which is useless elsewhere.
-            linker("-S");
-            flags.extend(["-Cdebuginfo=0".to_owned(), "-Cstrip=none".to_owned()]);
-        }
+            "-Clink-arg=-S".to_owned(),
+            "-Cdebuginfo=0".to_owned(),
+            "-Cstrip=none".to_owned(),
+        ],
     }
-    flags
 }

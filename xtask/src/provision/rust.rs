@@ -55,9 +55,18 @@ impl Rust {
 
     /// LLVM's objcopy, which reads every target's files. It comes with rustc.
     pub fn objcopy(&self) -> Result<PathBuf> {
-        let bundled = self.sysroot.join(format!("lib/rustlib/{}/bin/rust-objcopy", self.host));
-        let found = bundled.exists().then_some(bundled).or_else(|| which("llvm-objcopy"));
-        found.context("this Rust has no rust-objcopy: install LLVM, so that llvm-objcopy is on PATH")
+        self.llvm_tool("rust-objcopy", "llvm-objcopy")
+    }
+
+    /// LLVM's linker, which also comes with rustc.
+    pub fn lld(&self) -> Result<PathBuf> {
+        self.llvm_tool("rust-lld", "lld")
+    }
+
+    fn llvm_tool(&self, name: &str, upstream: &str) -> Result<PathBuf> {
+        let bundled = self.sysroot.join(format!("lib/rustlib/{}/bin/{name}", self.host));
+        let found = bundled.exists().then_some(bundled).or_else(|| which(upstream));
+        found.with_context(|| format!("this Rust has no {name}: install LLVM, so that {upstream} is on PATH"))
     }
 
     /// The variable with which that objcopy finds rustc's LLVM.

@@ -1,4 +1,4 @@
-//! Zig, which is our C compiler and linker for every target, and cargo-zigbuild, which adapts rustc to it.
+//! Zig, which is our C compiler for every target and our linker for Linux, and cargo-zigbuild, which adapts rustc to it.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 
 use super::rust::Rust;
 use super::{Cache, pins};
-use crate::files::{self, EXECUTABLE};
+use crate::files::{self, EXECUTABLE, PLAIN};
 use crate::shell::{quote, run_quietly, which};
 
 pub const GET_PIP: &str =
@@ -63,6 +63,18 @@ run "$@"
 "#
         );
         self.save("cc", self.preamble(rust, triple, "cc", arguments) + &relink)
+    }
+
+    /// A folder with Zig's list of what macOS's libSystem defines, under each name that rustc links.
+    pub fn macos_stubs(&self) -> Result<PathBuf> {
+        let stub = files::read_text(&self.home.join("lib/libc/darwin/libSystem.tbd"))?;
+        // LLD refuses a file that names a CPU which it does not know.
+        let stub = stub.replace("arm64e.x1-", "arm64-");
+        let folder = self.cache.join(format!("macos-stubs-{}", pins::ZIG));
+        for name in ["System", "c", "m", "iconv"] {
+            files::write(&folder.join(format!("lib{name}.tbd")), &stub, PLAIN)?;
+        }
+        Ok(folder)
     }
 
     fn preamble(&self, rust: &Rust, triple: &str, tool: &str, arguments: &[String]) -> String {

@@ -131,7 +131,7 @@ impl Components {
         let (zig, apache) = (&toolchain.zig.home, toolchain.project.root.join("LICENSE"));
         for (name, version, licence, text, linux_only) in [
             ("rust-std", toolchain.rust.version.as_str(), "MIT OR Apache-2.0", apache, false),
-            ("zig-runtime", pins::ZIG, "MIT", zig.join("LICENSE"), false),
+            ("zig-runtime", pins::ZIG, "MIT", zig.join("LICENSE"), true),
             (
                 "zig-libunwind",
                 pins::ZIG,

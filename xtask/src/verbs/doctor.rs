@@ -75,10 +75,10 @@ fn building(project: &Project, rust: &Rust) -> Result<Vec<(String, State)>> {
             state(works, false, "", format!("run `rustup component add {component}`")),
         ));
     }
-    findings.push((
-        "objcopy".to_owned(),
-        rust.objcopy().map_or_else(|error| State::Missing(error.to_string()), |_| State::Ready),
-    ));
+    for (name, found) in [("objcopy", rust.objcopy()), ("lld", rust.lld())] {
+        let state = found.map_or_else(|error| State::Missing(error.to_string()), |_| State::Ready);
+        findings.push((name.to_owned(), state));
+    }
     let has_pip = run_quietly(sh.cmd("python3").args(["-m", "pip", "--version"])).is_ok();
     findings.push((
         format!("Zig {}", pins::ZIG),

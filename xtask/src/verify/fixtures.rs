@@ -1,4 +1,4 @@
-//! Tiny real binaries, good and bad, from the linker that makes the shipped ones.
+//! Tiny real binaries, good and bad, made by Zig.
 
 use std::path::Path;
 

@@ -11,9 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{Problems, export_problems, numbers};
 use crate::targets::{Os, Target};
 
-/// rustc links libiconv for the `libc` crate, and libcharset is a part of it.
-const SYSTEM: &[&str] =
-    &["/usr/lib/libSystem.B.dylib", "/usr/lib/libiconv.2.dylib", "/usr/lib/libcharset.1.dylib"];
+const SYSTEM: &str = "/usr/lib/libSystem.B.dylib";
 
 pub fn problems(bytes: &[u8], targets: &[&Target], is_library: bool) -> Result<Problems> {
     let (fat, mut problems) = (MachOFatFile32::parse(bytes)?, Problems::new());
@@ -50,8 +48,8 @@ fn slice_problems(bytes: &[u8], target: &Target, cpu: Architecture, is_library: 
         }
         if let LoadCommandVariant::Dylib(dylib) = command.variant()? {
             let name = String::from_utf8_lossy(command.string(endian, dylib.dylib.name)?);
-            if !SYSTEM.contains(&&*name) {
-                problems.push(format!("it needs {name}, which is not part of every macOS"));
+            if name != SYSTEM {
+                problems.push(format!("it needs {name}, and may need only libSystem"));
             }
         }
     }

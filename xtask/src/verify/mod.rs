@@ -144,10 +144,10 @@ fn binary_problems(platform: &Platform, tree: &Tree, musl: &MuslExports) -> Prob
 fn export_problems(exports: &BTreeSet<String>) -> Problems {
     let is_api =
         |name: &str| API.iter().any(|api| name == *api || api.ends_with('_') && name.starts_with(api));
-    let extra = exports
-        .iter()
-        .filter(|name| !is_api(name))
-        .map(|name| format!("it exports {name}, which is not API"));
+    let extra: Vec<_> = exports.iter().filter(|name| !is_api(name)).collect();
+    // A linker that ignores the list of exports gives thousands.
+    let more = (extra.len() > 10).then(|| format!("it exports {} more such names", extra.len() - 10));
+    let extra = extra.iter().take(10).map(|name| format!("it exports {name}, which is not API")).chain(more);
     let missing = API[..2]
         .iter()
         .filter(|name| !exports.contains(**name))
