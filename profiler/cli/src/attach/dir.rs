@@ -7,7 +7,7 @@ use std::ffi::{CString, OsString};
 use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -195,8 +195,16 @@ pub fn random_name(prefix: &str) -> String {
     format!("{prefix}{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
+/// Not by `OpenOptions`, which drops `O_PATH` on musl, where that counts as an access mode.
 fn open(path: impl AsRef<Path>, flags: i32) -> io::Result<File> {
-    OpenOptions::new().read(true).custom_flags(flags).open(path)
+    let path = CString::new(path.as_ref().as_os_str().as_encoded_bytes())?;
+    // SAFETY: the path is NUL-terminated, and a new descriptor has no other owner.
+    unsafe {
+        match libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC | flags) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
 }
 
 fn reach(handle: &File, path: &Path) -> PathBuf {

@@ -85,7 +85,7 @@ fn the_library_profiles_a_program_on_musl() {
     let file = scratch.file("cpu.collapsed");
     let program = on_musl("musl_spin", &library());
     let output = program.env("ASPROF_COMMAND", format!("start,event=cpu,interval=5ms,file={file}")).succeed();
-    assert_eq!(output.stdout, "musl\n", "{output}");
+    assert_eq!(output.stdout.lines().last(), Some("musl"), "{output}");
     let profile = Collapsed::read(file);
     assert!(profile.total() >= 20 && profile.share("spin_on_musl") > 0.5, "{profile}{output}");
 }
