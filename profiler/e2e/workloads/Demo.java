@@ -21,7 +21,7 @@ public class Demo {
         System.out.println(checksum);
     }
 
-    private static int handleRequest() {
+    static int handleRequest() {
         Map<String, Integer> counts = countWords(writeText());
         return rank(counts).size() + sign(counts.size()).bitCount();
     }

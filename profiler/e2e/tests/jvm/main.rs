@@ -2,6 +2,7 @@
 
 mod attach;
 mod commands;
+mod converter;
 #[cfg(target_os = "linux")]
 mod engines;
 mod events;
@@ -9,8 +10,11 @@ mod harness;
 mod install;
 #[cfg(target_os = "linux")]
 mod native_frames;
+#[cfg(target_os = "linux")]
+mod page;
 mod profiling;
 mod pyroscope;
+mod readers;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod smoke;

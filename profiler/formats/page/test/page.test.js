@@ -60,7 +60,12 @@ async function click(page, ...place) {
 
 /** The red, green and blue near the right end of a flame graph's box. */
 function colorAt(page, share, row) {
-  const read = (canvas, [share, fromRoot]) => [...canvas.getContext("2d").getImageData(share * canvas.width, canvas.height - fromRoot, 1, 1).data];
+  const read = (canvas, [share, fromRoot]) => {
+    // From a copy, since Chromium warns of a second reading of one canvas.
+    const pen = new OffscreenCanvas(1, 1).getContext("2d");
+    pen.drawImage(canvas, -Math.round(share * canvas.width), fromRoot - canvas.height);
+    return [...pen.getImageData(0, 0, 1, 1).data];
+  };
   return page.locator("#flame").evaluate(read, [share, 4 + (row + 0.5) * ROW_HEIGHT]);
 }
 
@@ -157,7 +162,7 @@ inPage("the keyboard moves, zooms, and changes the view and the theme", simple, 
   assert(await page.isVisible("#keys"));
 });
 
-const AWKWARD = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<!-- \"quoted\" 'too' \\ &amp;", "naïve 名前 🔥"];
+const AWKWARD = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<!-- \"quoted\" 'too' \\ &amp", "naïve 名前 🔥"];
 const awkward = () => pageOf(["--title", `${AWKWARD[0]}</title>`, "-"], AWKWARD.map((name, index) => `${name} ${9 - index}`).join("\n"));
 inPage("names and titles stay text", awkward, async (page) => {
   assert.deepEqual([await page.title(), await page.textContent("h1")], Array(2).fill(`${AWKWARD[0]}</title>`));
@@ -202,7 +207,7 @@ inPage("a drag in the heatmap limits the graph to that time", () => pageOf(["-o"
   await page.mouse.down();
   await page.mouse.move(x + width / 2, y + 60);
   await page.mouse.up();
-  const [from, to] = /range=(\d+)-(\d+)/.exec(page.url()).slice(1).map(Number);
+  const [from, to] = /range=(\d+)-(\d+)/.exec(await page.evaluate(() => location.hash)).slice(1).map(Number);
   const shown = await samplesShown(page);
   assert(from === 0 && shown > 0 && shown < samplesInRecording("--cpu"));
   assert(shown >= samplesInRecording("--cpu", "--to", String(to - 1)) && shown <= samplesInRecording("--cpu", "--to", String(to)));
