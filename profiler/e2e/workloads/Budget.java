@@ -30,7 +30,7 @@ public class Budget {
         return System.nanoTime() - start;
     }
 
-    private static long allocate(long mebibytes) {
+    static long allocate(long mebibytes) {
         for (long i = 0; i < mebibytes << 10; i++) {
             kept = new byte[1024 - 16];
         }

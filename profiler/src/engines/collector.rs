@@ -53,6 +53,7 @@ impl Collector {
         });
         #[cfg(target_os = "linux")]
         super::bracket::drain(&mut self.store, &mut self.names);
+        super::notes::drain(&mut self.store, &mut self.names);
         self.store.untrack(&collected);
         departed.iter().for_each(|thread| self.store.thread_ended(thread));
         for event in self.store.events() {
@@ -101,7 +102,7 @@ impl Collector {
 
     /// See [`Store::repeat`].
     pub(super) fn repeat(&mut self, observation: &Observation, is_batched: bool) -> bool {
-        let observation = Observation { tags: super::contexts::of(observation.tid), ..*observation };
+        let observation = Observation { tags: super::contexts::sampled(observation), ..*observation };
         self.store.repeat(&observation, is_batched, &mut self.names)
     }
 

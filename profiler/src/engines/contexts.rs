@@ -10,7 +10,8 @@ use crate::hotspot::jni::{Jni, Object};
 use crate::hotspot::jvmti::{Callback, Capability, Event, Jvmti};
 use crate::hotspot::vm::Vm;
 use crate::log::log;
-use crate::os::{self, Tid};
+use crate::os::{self, Tid, clock};
+use crate::store::Observation;
 use crate::store::labels::Tags;
 
 /// Written by its own thread alone. Never freed, only reused.
@@ -21,6 +22,8 @@ struct Cell {
     /// Odd during a change.
     version: AtomicU32,
     words: [AtomicU64; 4],
+    /// Written by whoever samples the thread.
+    last_sample: AtomicU64,
     next: OnceLock<&'static Cell>,
 }
 
@@ -40,11 +43,18 @@ impl Drop for Owned {
     }
 }
 
-/// Safe in a signal handler.
-pub fn of(tid: Tid) -> Tags {
+/// Notes that a thread is being sampled, and returns its tags. Safe in a signal handler.
+pub fn sampled(&Observation { tid, time_nanos, .. }: &Observation) -> Tags {
     let mut chain =
         std::iter::successors(BUCKETS[tid as usize % BUCKETS.len()].get(), |cell| cell.next.get());
-    chain.find(|cell| cell.tid.load(Acquire) == tid).map(|cell| cell.read()).unwrap_or_default()
+    let Some(cell) = chain.find(|cell| cell.tid.load(Acquire) == tid) else { return Tags::default() };
+    cell.last_sample.store(time_nanos.wrapping_sub(clock::lead_over_java()), Relaxed);
+    cell.read()
+}
+
+/// When the calling thread was last sampled, by `System.nanoTime`; 0 until a sample follows its first call.
+pub fn own_last_sample() -> Option<&'static AtomicU64> {
+    OWN.try_with(|&Owned(cell)| &cell.last_sample).ok()
 }
 
 /// Changes the calling thread's tags.
@@ -69,6 +79,7 @@ impl Cell {
         loop {
             let cell = *link.get_or_init(|| Box::leak(Box::default()));
             if cell.tid.compare_exchange(0, tid, AcqRel, Relaxed).is_ok() {
+                cell.last_sample.store(0, Relaxed);
                 return cell;
             }
             link = &cell.next;

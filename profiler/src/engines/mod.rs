@@ -17,6 +17,7 @@ mod lock;
 mod malloc;
 #[cfg(target_os = "linux")]
 mod native_lock;
+pub mod notes;
 #[cfg(target_os = "linux")]
 mod perf;
 #[cfg(target_os = "linux")]
@@ -25,6 +26,8 @@ mod perf_events;
 mod polled_cpu;
 pub mod sampler;
 mod slots;
+pub mod spans;
+pub mod thread_filter;
 #[cfg(target_os = "linux")]
 mod thread_hook;
 pub mod threads;

@@ -163,7 +163,7 @@ pub fn record(mut observation: Observation, fill: impl FnOnce(&mut Lane, &mut Ob
         count_lost(observation.event, observation.count);
         return false;
     };
-    observation.tags = super::contexts::of(observation.tid);
+    observation.tags = super::contexts::sampled(&observation);
     let started = lane.shared.is_timed.then(clock::monotonic_nanos);
     if !fill(lane, &mut observation) {
         lane.recorder.rewind(0);

@@ -101,12 +101,12 @@ impl Watcher {
             return;
         }
         let own = os::threads::current();
+        let added = self.filter.as_ref().map(|_| super::thread_filter::added()).unwrap_or_default();
         let is_wanted = |tid: Tid| {
             tid != own
-                && self
-                    .filter
-                    .as_ref()
-                    .is_none_or(|ranges| ranges.iter().any(|range| range.contains(&tid.into())))
+                && self.filter.as_ref().is_none_or(|ranges| {
+                    added.contains(&tid) || ranges.iter().any(|range| range.contains(&tid.into()))
+                })
         };
         let all: Vec<_> = threads::all().into_iter().filter(|&(tid, _)| is_wanted(tid)).collect();
         let (mut before, mut repeats) = (std::mem::take(&mut self.threads), Vec::new());

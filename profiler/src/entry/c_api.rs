@@ -1,13 +1,15 @@
 //! The functions of `include/asprof.h`.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io::{self, BufWriter, Write};
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
 use jni_sys::JavaVM;
+use pyrite_formats::model::NoteKind;
 
 use super::{agent, parse_command};
+use crate::engines::{contexts, notes};
 use crate::hotspot::vm::Vm;
 use crate::native::Libraries;
 use crate::os::{self, LoadedLibrary};
@@ -42,6 +44,57 @@ pub unsafe extern "C" fn asprof_execute(command: *const c_char, writer: Option<W
         Some(Err(message)) => message,
         None => c"Internal error".as_ptr(),
     }
+}
+
+/// The struct's only field is the time of the thread's last sample.
+#[unsafe(no_mangle)]
+pub extern "C" fn asprof_get_thread_local_data() -> *mut u64 {
+    os::catch_panic(contexts::own_last_sample).flatten().map_or(null_mut(), |word| word.as_ptr())
+}
+
+/// The names of user events; a key is an index.
+static EVENT_NAMES: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// # Safety
+/// `name` is null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn asprof_register_jfr_event(name: *const c_char) -> c_int {
+    const MOST: usize = 4096;
+    let register = || {
+        // SAFETY: the caller vouches for the string.
+        let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?.to_string_lossy();
+        let mut names = os::lock(&EVENT_NAMES);
+        if names.len() < MOST && !names.iter().any(|known| *known == name) {
+            names.push(name.to_string());
+        }
+        names.iter().position(|known| *known == name)
+    };
+    os::catch_panic(register).flatten().map_or(-1, |key| key as c_int)
+}
+
+/// # Safety
+/// `data` points to `length` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn asprof_emit_jfr_event(key: c_int, data: *const u8, length: usize) -> *const c_char {
+    const MAX_JFR_EVENT_LENGTH: usize = 2048;
+    let emit = || {
+        let Some(type_name) = os::lock(&EVENT_NAMES).get(key as usize).cloned() else {
+            return c"Unknown event key: get one from asprof_register_jfr_event".as_ptr();
+        };
+        let data = match length {
+            0 => &[],
+            _ if length > MAX_JFR_EVENT_LENGTH => return c"The event is larger than 2048 bytes".as_ptr(),
+            _ if data.is_null() => return c"The event's data is null".as_ptr(),
+            // SAFETY: the caller vouches for the bytes.
+            _ => unsafe { std::slice::from_raw_parts(data, length) },
+        };
+        if notes::is_open() {
+            let event = NoteKind::UserEvent { thread: None, type_name, data: data.to_vec() };
+            notes::add(os::clock::monotonic_nanos(), event);
+        }
+        null()
+    };
+    os::catch_panic(emit).unwrap_or(c"Internal error".as_ptr())
 }
 
 /// Callers never free an error, so each distinct message is kept for good.

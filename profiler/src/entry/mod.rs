@@ -2,6 +2,7 @@
 
 mod agent;
 mod c_api;
+mod java_api;
 mod preload;
 mod pyroscope;
 

@@ -41,6 +41,7 @@ macro_rules! call {
     };
 }
 
+mod api;
 mod calls;
 mod references;
 

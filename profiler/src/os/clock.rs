@@ -6,6 +6,14 @@ pub fn monotonic_nanos() -> u64 {
     read(libc::CLOCK_MONOTONIC).unwrap_or(0)
 }
 
+/// How far the monotonic clock is ahead of `System.nanoTime`, which on macOS stands still during sleep.
+pub fn lead_over_java() -> u64 {
+    #[cfg(target_os = "macos")]
+    return monotonic_nanos().wrapping_sub(read(libc::CLOCK_UPTIME_RAW).unwrap_or(0));
+    #[cfg(not(target_os = "macos"))]
+    0
+}
+
 pub fn epoch_nanos() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as u64)
 }

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pyrite_formats::Profile;
 use pyrite_formats::jfr::{JfrOptions, JfrWriter};
 use pyrite_formats::model::Environment;
 use pyrite_options::{Action, Arguments};
 
+use super::jdk_recorder::JdkRecording;
 use super::{Error, environment, report};
 use crate::log::log;
 use crate::os::{self, clock};
@@ -19,6 +20,7 @@ const MOST_WAITING: usize = 30;
 pub struct JfrFile {
     path: PathBuf,
     writer: JfrWriter,
+    jdk: Option<JdkRecording>,
     environment: Environment,
     waiting: VecDeque<Profile>,
     dropped_samples: u64,
@@ -27,15 +29,42 @@ pub struct JfrFile {
 impl JfrFile {
     pub fn open(arguments: &Arguments, loop_index: u64, start_nanos: u64) -> Result<Self, Error> {
         let mut environment = environment::describe(arguments);
-        let (path, writer) = open_writer(arguments, loop_index, start_nanos, &mut environment)?;
-        Ok(Self { path, writer, environment, waiting: VecDeque::new(), dropped_samples: 0 })
+        let path = path_of(arguments, loop_index)?;
+        // First, so that bad settings leave an earlier recording alone.
+        let jdk = JdkRecording::start(arguments, &path)?;
+        match open_writer(arguments, (&path, loop_index), start_nanos, &mut environment) {
+            Ok(writer) => {
+                Ok(Self { path, writer, jdk, environment, waiting: VecDeque::new(), dropped_samples: 0 })
+            }
+            Err(error) => {
+                jdk.map(|jdk| jdk.finish(|_| Ok(())));
+                Err(error)
+            }
+        }
     }
 
     /// Goes on in the file of another round of `loop`; if that cannot be opened, in the present one.
     pub fn move_on(&mut self, arguments: &Arguments, loop_index: u64) -> Result<(), Error> {
-        (self.path, self.writer) =
-            open_writer(arguments, loop_index, clock::epoch_nanos(), &mut self.environment)?;
-        Ok(())
+        let path = path_of(arguments, loop_index)?;
+        let writer =
+            open_writer(arguments, (&path, loop_index), clock::epoch_nanos(), &mut self.environment)?;
+        let is_replaced = std::mem::replace(&mut self.path, path) == self.path;
+        let writer = std::mem::replace(&mut self.writer, writer);
+        // The next begins before the last ends, so that no event falls between them.
+        let (next, started) = match JdkRecording::start(arguments, &self.path) {
+            Ok(next) => (next, Ok(())),
+            Err(reason) => (None, Err(reason.into())),
+        };
+        join(std::mem::replace(&mut self.jdk, next), (!is_replaced).then_some(writer)).and(started)
+    }
+
+    pub fn has_jdk_ended(&self) -> bool {
+        self.jdk.as_ref().is_some_and(JdkRecording::has_ended)
+    }
+
+    /// Follows the last [`end_chunk`](Self::end_chunk).
+    pub fn close(self) -> Result<(), Error> {
+        join(self.jdk, Some(self.writer))
     }
 
     /// Reports a failure only as it begins, since this is called every few seconds.
@@ -81,14 +110,22 @@ impl JfrFile {
     }
 }
 
+/// Ends the JDK's recording, and adds it to ours if that is still there.
+fn join(jdk: Option<JdkRecording>, writer: Option<JfrWriter>) -> Result<(), Error> {
+    let Some(jdk) = jdk else { return Ok(()) };
+    jdk.finish(|chunks| writer.map_or(Ok(()), |writer| writer.finish_with(chunks))).map_err(Error::Output)
+}
+
+fn path_of(arguments: &Arguments, loop_index: u64) -> Result<PathBuf, Error> {
+    Ok(report::output_path(arguments, loop_index).ok_or("Flight Recorder output file is not specified")?)
+}
+
 fn open_writer(
     arguments: &Arguments,
-    loop_index: u64,
+    (path, loop_index): (&Path, u64),
     start_nanos: u64,
     environment: &mut Environment,
-) -> Result<(PathBuf, JfrWriter), Error> {
-    let path =
-        report::output_path(arguments, loop_index).ok_or("Flight Recorder output file is not specified")?;
+) -> Result<JfrWriter, Error> {
     environment.destination = path.to_string_lossy().into_owned();
     let options = JfrOptions {
         chunk_size: arguments.jfr.chunk_size.unwrap_or(0),
@@ -96,9 +133,9 @@ fn open_writer(
         batch_wall: !arguments.no_batch,
     };
     let appends = arguments.action == Some(Action::Resume) && loop_index == 0;
-    let file = if appends { os::file::reopen(&path) } else { os::file::create(&path) };
+    let file = if appends { os::file::reopen(path) } else { os::file::create(path) };
     match file.and_then(|file| JfrWriter::start(file, start_nanos, environment, options)) {
-        Ok(writer) => Ok((path, writer)),
+        Ok(writer) => Ok(writer),
         Err(error) => Err(Error::Output(format!(
             "Could not open Flight Recorder output file {}: {error}. It must be a regular file that the profiled process may write",
             path.display()

@@ -1,6 +1,7 @@
 //! Commands: start, stop, dump and the rest, one at a time.
 
 mod environment;
+mod jdk_recorder;
 mod jfr;
 mod report;
 mod session;
@@ -133,6 +134,14 @@ pub fn start_delivering(arguments: &Arguments, delivery: Delivery) -> Result<(),
 /// Ends the window of a recording with a sink; the sink has had it when this returns.
 pub fn cut_window() -> Result<(), Error> {
     os::lock(&PROFILER).session.as_mut().ok_or("Profiler is not active")?.flush()
+}
+
+/// The samples of the running or the last recording, as `metrics` counts them.
+pub fn sample_count() -> u64 {
+    let Some(collector) = os::lock(&PROFILER).collector.clone() else { return 0 };
+    let mut collector = os::lock(&collector);
+    collector.drain();
+    collector.store.counts.recorded + collector.store.counts.lost
 }
 
 /// Stops a recording that still runs as the process ends, and writes it as its start asked.

@@ -8,7 +8,7 @@ use pyrite_options::{Action, Arguments, Deadline, Output};
 use super::jfr::JfrFile;
 use super::worker::Worker;
 use super::{Delivery, Error, report};
-use crate::engines::{Collector, Engines};
+use crate::engines::{Collector, Engines, notes};
 use crate::log::log;
 use crate::os;
 use crate::store::{Keep, Tap};
@@ -23,6 +23,7 @@ pub struct Session {
     collector: Arc<Mutex<Collector>>,
     engines: Option<Engines>,
     worker: Option<Worker>,
+    notes: Option<notes::Intake>,
     outlet: Outlet,
     started: Instant,
     loop_index: u64,
@@ -74,6 +75,7 @@ impl Session {
             collector: Arc::clone(collector),
             engines: Some(engines),
             worker: Some(worker),
+            notes: writes_jfr.then(notes::Intake::open),
             started,
             loop_index: 0,
             flush_at: outlet.period().and_then(|period| started.checked_add(period)),
@@ -91,8 +93,10 @@ impl Session {
         matches!(self.outlet, Outlet::Jfr(_))
     }
 
-    pub fn has_timed_out(&self) -> bool {
+    /// By its `timeout`, or because the JDK's recording of `jfrsync` was stopped.
+    pub fn is_over(&self) -> bool {
         self.stop_at.is_some_and(|at| Instant::now() >= at)
+            || matches!(&self.outlet, Outlet::Jfr(file) if file.has_jdk_ended())
     }
 
     /// Does what is due, and returns when to call again.
@@ -166,10 +170,14 @@ impl Session {
     /// Also returns the arguments and loop index of the report that the start asked for, if it did.
     pub fn stop(mut self) -> (Option<(Arguments, u64)>, Result<(), Error>) {
         self.worker = None;
+        self.notes = None;
         self.engines = None;
-        let ended = self.end_chunk();
+        let mut ended = self.end_chunk();
         let has_report = matches!(self.outlet, Outlet::None) && self.arguments.output.is_some();
         os::lock(&self.collector).store.pause();
+        if let Outlet::Jfr(file) = self.outlet {
+            ended = ended.and(file.close());
+        }
         (has_report.then_some((self.arguments, self.loop_index)), ended)
     }
 }

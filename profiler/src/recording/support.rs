@@ -23,7 +23,7 @@ pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
         ("features=vtable", features.vtable),
         ("features=comptask", features.comptask),
         ("features=pcaddr", features.pcaddr),
-        ("jfrsync", jfr.sync.is_some()),
+        ("jfrsync together with Pyroscope", jfr.sync.is_some() && has_sink),
         ("jfropts=mem", jfr.options & Jfr::IN_MEMORY != 0),
         ("clock=tsc", jfr.clock == Some(Clock::Tsc)),
         ("ratelimit", !jfr.rate_limits.is_empty()),

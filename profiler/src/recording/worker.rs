@@ -70,7 +70,7 @@ fn tick(collector: &Mutex<Collector>, scanned: &mut Instant) -> Option<Instant> 
         Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
         Err(TryLockError::WouldBlock) => return None,
     };
-    if profiler.session.as_ref()?.has_timed_out() {
+    if profiler.session.as_ref()?.is_over() {
         profiler.end_as_started();
     }
     profiler.session.as_mut()?.run_due()

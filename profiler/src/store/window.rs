@@ -192,7 +192,8 @@ impl Window {
                 *thread = tid
                     .map(|tid| ThreadId(index_of(&mut threads, tid, &mut profile.threads, || describe(tid))));
             }
-            profile.notes.push(Note { time_nanos: note.time_nanos.saturating_sub(start_nanos), ..note });
+            // A span may have ended before the window began. JFR's ticks wrap in the same way.
+            profile.notes.push(Note { time_nanos: note.time_nanos.wrapping_sub(start_nanos), ..note });
         }
         if self.keep == Keep::Timeline {
             labels::end_window();

@@ -1,5 +1,6 @@
 //! Tests that drive real JVMs. They are one program, because linking is slow.
 
+mod apis;
 mod attach;
 mod commands;
 mod converter;
@@ -8,6 +9,7 @@ mod engines;
 mod events;
 mod harness;
 mod install;
+mod jfr_files;
 #[cfg(target_os = "linux")]
 mod native_frames;
 #[cfg(target_os = "linux")]

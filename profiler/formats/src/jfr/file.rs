@@ -137,6 +137,20 @@ impl<S: Storage> GrowingFile<S> {
         Ok(())
     }
 
+    /// Unlike the rest, this leaves a cut chunk at the end if it is killed.
+    pub fn finish_with(mut self, mut chunks: impl Read) -> io::Result<()> {
+        let (mut buffer, mut end) = (vec![0; 1 << 16], self.end);
+        let mut copy = || loop {
+            let length = chunks.read(&mut buffer)?;
+            if length == 0 {
+                return Ok(());
+            }
+            self.storage.write_at(end, &buffer[..length])?;
+            end += length as u64;
+        };
+        copy().inspect_err(|_| _ = self.storage.truncate(self.end))
+    }
+
     /// Stretches the padding to reach `needed` at least.
     fn reserve(&mut self, needed: u64) -> io::Result<()> {
         if needed <= self.end {

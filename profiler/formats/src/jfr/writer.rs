@@ -149,4 +149,14 @@ impl<S: Storage> JfrWriter<S> {
             _ => Ok(()),
         }
     }
+
+    /// Ends the file with the chunks of another recorder. After an error, none of them is in it.
+    pub fn finish_with(mut self, chunks: impl io::Read) -> io::Result<()> {
+        self.close_chunk()?;
+        // A chunk without pools makes the JDK's reader forget our keys.
+        let last = self.file.header();
+        self.file
+            .begin_chunk(self.clock.header(last.start_nanos + last.duration_nanos + 1), &self.metadata)?;
+        self.file.finish_with(chunks)
+    }
 }

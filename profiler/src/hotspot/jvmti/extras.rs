@@ -18,9 +18,13 @@ struct ExtensionEvent {
 }
 
 impl Jvmti {
+    pub fn declaring_class(self, method: MethodId) -> Option<Object> {
+        let mut class = Object::NULL;
+        call!(self, 65, method => MethodId, &mut class => *mut Object).ok().map(|()| class)
+    }
+
     pub fn source_file(self, jni: Jni, method: MethodId) -> Option<Vec<u8>> {
-        let (mut class, mut name) = (Object::NULL, null_mut());
-        call!(self, 65, method => MethodId, &mut class => *mut Object).ok()?;
+        let (class, mut name) = (self.declaring_class(method)?, null_mut());
         let found = call!(self, 50, class => Object, &mut name => *mut *mut c_char);
         jni.delete_local(class);
         found.ok().map(|()| self.take_text(name))

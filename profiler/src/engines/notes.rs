@@ -1,0 +1,81 @@
+//! Events that the application adds to a JFR recording: spans, and those of the C API.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use pyrite_formats::model::NoteKind;
+
+use super::spans;
+use crate::log::log;
+use crate::os::{self, Tid};
+use crate::store::{Resolver, Store};
+
+/// Between two drains, which are 100 ms apart. An application in a loop must not fill its own memory.
+const MOST_BYTES: usize = 2 << 20;
+
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
+static QUEUE: Mutex<Queue> = Mutex::new(Queue { notes: Vec::new(), bytes: 0, dropped: 0 });
+
+struct Queue {
+    notes: Vec<(u64, Tid, NoteKind)>,
+    bytes: usize,
+    dropped: u64,
+}
+
+/// Events are taken for as long as this lives.
+pub struct Intake(());
+
+impl Intake {
+    pub fn open() -> Self {
+        *os::lock(&QUEUE) = Queue { notes: Vec::new(), bytes: 0, dropped: 0 };
+        IS_OPEN.store(true, SeqCst);
+        spans::find_classes();
+        spans::publish_state();
+        Self(())
+    }
+}
+
+impl Drop for Intake {
+    fn drop(&mut self) {
+        IS_OPEN.store(false, SeqCst);
+        spans::publish_state();
+        let dropped = os::lock(&QUEUE).dropped;
+        if dropped > 0 {
+            log!(
+                Warn,
+                "{dropped} spans or user events came too fast to be recorded. Emit fewer, as with endIfProfiled"
+            );
+        }
+    }
+}
+
+pub fn is_open() -> bool {
+    IS_OPEN.load(SeqCst)
+}
+
+/// Adds an event of the calling thread, which happened or ended at that time of the monotonic clock.
+pub fn add(time_nanos: u64, kind: NoteKind) {
+    let size = size_of::<(u64, Tid, NoteKind)>()
+        + match &kind {
+            NoteKind::Span { tag, .. } => tag.len(),
+            NoteKind::UserEvent { type_name, data, .. } => type_name.len() + data.len(),
+            _ => 0,
+        };
+    let note = (time_nanos, os::threads::current(), kind);
+    let mut queue = os::lock(&QUEUE);
+    if queue.bytes + size > MOST_BYTES {
+        queue.dropped += 1;
+    } else {
+        queue.bytes += size;
+        queue.notes.push(note);
+    }
+}
+
+pub(super) fn drain(store: &mut Store, resolver: &mut dyn Resolver) {
+    let notes = {
+        let mut queue = os::lock(&QUEUE);
+        queue.bytes = 0;
+        std::mem::take(&mut queue.notes)
+    };
+    notes.into_iter().for_each(|(time_nanos, tid, kind)| store.note(time_nanos, Some(tid), kind, resolver));
+}

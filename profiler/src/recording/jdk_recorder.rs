@@ -1,0 +1,180 @@
+//! `jfrsync`: a recording of the JDK's own that runs beside ours, and ends up in the same file.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use pyrite_options::Arguments;
+
+use crate::hotspot::jni::{Jni, Object};
+use crate::hotspot::vm::Vm;
+use crate::os;
+
+/// How often we ask whether someone else has ended the JDK's recording.
+const POLL: Duration = Duration::from_millis(250);
+/// The JDK's recorder can hang as the JVM shuts down, which must not keep the process alive.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A thread of ours makes every call, so that we can give up waiting for one. Dropping this ends it.
+pub struct JdkRecording {
+    /// Where the JDK writes, as its recording ends.
+    path: PathBuf,
+    stop: Sender<()>,
+    /// One for the start; then it closes, once the file is whole.
+    news: Receiver<Result<(), String>>,
+    has_ended: Arc<AtomicBool>,
+}
+
+impl JdkRecording {
+    /// `None` without `jfrsync`. `file` is that of our own recording.
+    pub fn start(arguments: &Arguments, file: &Path) -> Result<Option<Self>, String> {
+        let Some(settings) = arguments.jfr.sync.clone() else { return Ok(None) };
+        let vm = Vm::get().ok_or("jfrsync is not supported with non-Java processes")?;
+        let mut path = std::path::absolute(file).unwrap_or(file.to_owned()).into_os_string();
+        path.push(format!(".jdk-{:x}.part", os::clock::monotonic_nanos()));
+        let path = PathBuf::from(path);
+        os::file::create(&path).map_err(|error| {
+            format!("jfrsync could not create {}: {error}. Record into a writable folder", path.display())
+        })?;
+
+        let ((stop, stopped), (tell, news)) = (mpsc::channel(), mpsc::channel());
+        let recording = Self { path: path.clone(), stop, news, has_ended: Arc::default() };
+        let (has_ended, disabled) = (Arc::clone(&recording.has_ended), overlapping_events(arguments));
+        let run = move || {
+            vm.with_jni(|jni| {
+                let started = begin(jni, &settings, &disabled, &path);
+                _ = tell.send(started.clone().map(drop));
+                let Ok(recording) = started else { return };
+                while stopped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout)
+                    && state(jni, recording) == "RUNNING"
+                {}
+                end(jni, recording);
+                has_ended.store(true, Ordering::Release);
+                drop(tell);
+            });
+        };
+        let started = os::spawn("Pyrite jfrsync", run)
+            .map_err(|error| format!("Could not start a thread: {error}"))
+            .and_then(|_| recording.news.recv_timeout(PATIENCE).unwrap_or(Err(DID_NOT_START.to_owned())));
+        if started.is_err() {
+            _ = fs::remove_file(&recording.path);
+        }
+        started.map(|()| Some(recording))
+    }
+
+    /// As after `jcmd JFR.stop`, or the JDK's shutdown hook.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::Acquire)
+    }
+
+    /// Ends the recording and hands its file to `keep`. Unless that fails, the file is then removed.
+    pub fn finish(self, keep: impl FnOnce(File) -> std::io::Result<()>) -> Result<(), String> {
+        drop(self.stop);
+        let shown = self.path.display();
+        if self.news.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            return Err(format!(
+                "The JDK's recorder did not stop in time. Its events may yet appear in {shown}"
+            ));
+        }
+        os::file::reopen(&self.path)
+            .and_then(keep)
+            .map_err(|error| format!("Could not add the JDK's events: {error}. They are in {shown}"))?;
+        _ = fs::remove_file(&self.path);
+        Ok(())
+    }
+}
+
+const DID_NOT_START: &str = "The JDK's Flight Recorder did not start. Leave jfrsync out";
+
+/// The JDK's events that would count the same thing as ours.
+fn overlapping_events(arguments: &Arguments) -> Vec<&'static str> {
+    let groups: [(bool, &[&str]); 3] = [
+        (
+            arguments.event.is_some() || arguments.wall.is_some(),
+            &["jdk.ExecutionSample", "jdk.NativeMethodSample"],
+        ),
+        (
+            arguments.alloc.is_some(),
+            &[
+                "jdk.ObjectAllocationInNewTLAB",
+                "jdk.ObjectAllocationOutsideTLAB",
+                "jdk.ObjectAllocationSample",
+            ],
+        ),
+        (arguments.lock.is_some(), &["jdk.JavaMonitorEnter", "jdk.ThreadPark"]),
+    ];
+    groups.into_iter().filter(|(is_ours, _)| *is_ours).flat_map(|(_, names)| names).copied().collect()
+}
+
+fn begin(jni: Jni, settings: &str, disabled: &[&str], path: &Path) -> Result<Object, String> {
+    const RECORDING: &std::ffi::CStr = c"jdk/jfr/Recording";
+    jni.class(RECORDING).ok_or("jfrsync needs the JDK's Flight Recorder, which this JVM lacks")?;
+    let (recording, enabled) = match settings.strip_prefix('+') {
+        Some(events) => (jni.construct(RECORDING, c"()V", &[]), events.split('+').collect()),
+        None => {
+            let configuration = configuration(jni, settings).ok_or_else(|| {
+                format!("Could not read the JFR settings {settings}. Give default, profile, a .jfc file or +Event+Event")
+            })?;
+            (jni.construct(RECORDING, c"(Ljdk/jfr/Configuration;)V", &[configuration.into()]), Vec::new())
+        }
+    };
+    let recording = recording.ok_or(DID_NOT_START)?;
+    let start = || {
+        for (method, events) in [(c"enable", &enabled[..]), (c"disable", disabled)] {
+            for event in events {
+                let name = [jni.string(event)?.into()];
+                jni.scope(|| {
+                    jni.call(recording, method, c"(Ljava/lang/String;)Ljdk/jfr/EventSettings;", &name)
+                })?;
+            }
+        }
+        jni.call_void(
+            recording,
+            c"setName",
+            c"(Ljava/lang/String;)V",
+            &[jni.string("async-profiler")?.into()],
+        )?;
+        let destination = [java_path(jni, &path.to_string_lossy())?.into()];
+        jni.call_void(recording, c"setDestination", c"(Ljava/nio/file/Path;)V", &destination)?;
+        jni.call_void(recording, c"start", c"()V", &[])
+    };
+    start().map(|()| recording).ok_or_else(|| {
+        jni.call_void(recording, c"close", c"()V", &[]);
+        DID_NOT_START.to_owned()
+    })
+}
+
+fn configuration(jni: Jni, name: &str) -> Option<Object> {
+    let class = jni.class(c"jdk/jfr/Configuration")?;
+    let by_name = c"(Ljava/lang/String;)Ljdk/jfr/Configuration;";
+    jni.call_static(class, c"getConfiguration", by_name, &[jni.string(name)?.into()]).or_else(|| {
+        let by_path = c"(Ljava/nio/file/Path;)Ljdk/jfr/Configuration;";
+        jni.call_static(class, c"create", by_path, &[java_path(jni, name)?.into()])
+    })
+}
+
+fn java_path(jni: Jni, path: &str) -> Option<Object> {
+    let file = jni.construct(c"java/io/File", c"(Ljava/lang/String;)V", &[jni.string(path)?.into()])?;
+    jni.call(file, c"toPath", c"()Ljava/nio/file/Path;", &[])
+}
+
+fn state(jni: Jni, recording: Object) -> String {
+    let name = || {
+        let state = jni.call(recording, c"getState", c"()Ljdk/jfr/RecordingState;", &[])?;
+        Some(jni.text(jni.call(state, c"name", c"()Ljava/lang/String;", &[])?))
+    };
+    jni.scope(name).unwrap_or_default()
+}
+
+/// Whoever stops a recording writes its file, and then closes it.
+fn end(jni: Jni, recording: Object) {
+    if jni.call_boolean(recording, c"stop").is_none() {
+        let pause = POLL / 10;
+        let rounds = 0..PATIENCE.div_duration_f32(pause) as u32 / 2;
+        rounds.take_while(|_| state(jni, recording) == "STOPPED").for_each(|_| std::thread::sleep(pause));
+    }
+    jni.call_void(recording, c"close", c"()V", &[]);
+}
