@@ -53,5 +53,15 @@ jobs:
           if-no-files-found: ignore
           retention-days: 7
 
+  interop:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: cargo xtask test --interop
+
   package:
     uses: ./.github/workflows/package.yml

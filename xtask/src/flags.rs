@@ -28,6 +28,8 @@ xflags::xflags! {
             optional --builder builder: Builder
             /// Run only the JVM tests whose names contain this text.
             optional --e2e filter: String
+            /// Run only the tests with other people's clients, which are otherwise left out.
+            optional --interop
             /// Test a quick, unoptimised build by this machine's own linker.
             optional --dev
             /// The JDK for tests that use only one. Default: 17.

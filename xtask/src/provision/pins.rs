@@ -9,6 +9,8 @@ pub const JDKS: &[(u32, &str)] =
     &[(8, "8.0.472"), (11, "11.0.30"), (17, "17.0.18"), (21, "21.0.10"), (25, "25.0.2")];
 pub const ACTIONLINT: &str = "1.7.12";
 pub const SHELLCHECK: &str = "0.11.0";
+/// For its pprof, which later versions no longer bring ready-built.
+pub const GO: &str = "1.22.12";
 
 /// The JDK whose compiler makes our jars, and the one for tests that need only one.
 pub const MAIN_JDK: u32 = 17;

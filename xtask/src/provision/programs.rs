@@ -20,12 +20,15 @@ pub enum Source {
     Maven(&'static str),
     /// A command of the page's npm packages.
     Npm,
+    /// The build of pprof that comes with Go.
+    Pprof,
     Zig,
 }
 
 pub const PROGRAMS: &[(&str, Source)] = &[
     ("actionlint", Source::Conda(pins::ACTIONLINT)),
     ("shellcheck", Source::Conda(pins::SHELLCHECK)),
+    ("pprof", Source::Pprof),
     ("zig", Source::Zig),
     ("jattach", Source::Unpacked("jattach")),
     ("async-profiler", Source::Maven(pins::ASYNC_PROFILER)),
@@ -59,6 +62,11 @@ pub fn program(cache: &Cache, name: &str) -> Result<PathBuf> {
         }
         Source::Maven(coordinates) => maven::jar(cache, coordinates),
         Source::Npm => npm::program(cache, name),
+        Source::Pprof => {
+            let tools = conda::package(cache, "go", pins::GO, Dependencies::Without)?.join("go/pkg/tool");
+            let found = crate::files::walk(&tools)?.into_iter().find(|file| file.ends_with(name));
+            found.with_context(|| format!("{} has no {name}", tools.display()))
+        }
         Source::Zig => Ok(Zig::provide(cache)?.home.join(name)),
         Source::Unpacked(package) => Ok(debian::unpacked(cache, package)?.join("usr/bin").join(name)),
         Source::System(packages) => {

@@ -15,8 +15,14 @@ use crate::{stage, verify};
 /// The packages that make up the library. All their tests can run without starting another program.
 const PORTABLE_PACKAGES: [&str; 3] = [LIBRARY_PACKAGE, "pyrite-formats", "pyrite-options"];
 
+const INTEROP: &str = "interop::";
+
 impl Test {
-    pub fn run(self, project: &Project) -> Result<()> {
+    pub fn run(mut self, project: &Project) -> Result<()> {
+        if self.interop {
+            ensure!(self.target.is_empty(), "--interop tests this machine only: drop --target");
+            self.e2e = Some(format!("{INTEROP}{}", self.e2e.unwrap_or_default()));
+        }
         let platforms = project.targets.platforms(&self.target)?;
         if self.dev {
             ensure!(
@@ -121,6 +127,10 @@ impl Test {
         let mut description = Description::new(project, host, &stage, &stage)?;
         description.add_jdks(project, host.jdks(), self.jdk.unwrap_or(pins::MAIN_JDK))?;
         let mut arguments = self.arguments(self.e2e.as_deref());
+        if !self.interop {
+            progress("Skipping", "other people's clients, which `cargo xtask test --interop` runs");
+            arguments.extend(["--skip", INTEROP]);
+        }
         if self.dev {
             progress(
                 "Skipping",

@@ -9,6 +9,7 @@ mod engines;
 mod events;
 mod harness;
 mod install;
+mod interop;
 mod jfr_files;
 #[cfg(target_os = "linux")]
 mod native_frames;

@@ -39,7 +39,9 @@ pub fn totals(profile: &Collapsed) -> BTreeMap<String, u64> {
     let mut totals = BTreeMap::new();
     for (frames, count) in &profile.stacks {
         let names = frames.iter().map(|frame| frame.rsplit_once("_[").map_or(&frame[..], |(name, _)| name));
-        *totals.entry(names.collect::<Vec<_>>().join(";")).or_default() += count;
+        // Others do not put markers such as `[truncated]` in brackets, nor escape the `;` in a Rust type.
+        let stack = names.collect::<Vec<_>>().join(";").replace(['[', ']'], "").replace(r"\u003b", ";");
+        *totals.entry(stack).or_default() += count;
     }
     totals
 }
