@@ -119,7 +119,7 @@ export function tiersOf(box) {
 
 /**
  * @param {Box} box
- * @returns {Box[]} In alphabetical order.
+ * @returns {Box[]} In alphabetical order; in a reversed tree, whose first row has thousands, the widest first.
  */
 export function childrenOf(box) {
   if (box.children) return box.children;
@@ -156,7 +156,7 @@ function callersOf(box, { starts, nodes, part, begun }) {
     group.nodes.push(node);
   }
   const boxes = Array.from(groups, ([caller, group]) => mergedBox(box.model, box, caller, group));
-  return boxes.sort((left, right) => (names[left.frame] < names[right.frame] ? -1 : 1));
+  return boxes.sort((left, right) => right.width - left.width || (names[left.frame] < names[right.frame] ? -1 : 1));
 }
 
 /**

@@ -59,7 +59,7 @@ function eventLabel({ event, name }) {
 }
 
 /** @param {Scene} scene */
-function showFacts({ profile, model }) {
+function showFacts({ profile, state, model }) {
   const { info, own } = model.graph;
   const sum = (/** @type {Float64Array} */ values) => values.reduce((total, value) => total + value, 0);
   const samples = remember("samples", [own], () => sum(own.count));
@@ -75,7 +75,9 @@ function showFacts({ profile, model }) {
     facts.push(fact(formatNumber(info.lost), ` lost (${formatShare(info.lost, samples + info.lost)})`));
     facts[facts.length - 1].className = "warning";
   }
-  if (model.base) {
+  if (model.base && state.normalize) {
+    facts.push(element("li", "", "the baseline is scaled to the same total"));
+  } else if (model.base) {
     const change = model.value.total[0] - model.base.total[0];
     facts.push(element("li", changeClass(change), `${formatChange(change, model.unit)} against the baseline`));
   }

@@ -16,6 +16,8 @@ const EDGE = 8;
 const NARROWEST = 0.6;
 /** The callers of the zoomed frame that stay in sight. The breadcrumb has the rest. */
 const CONTEXT_ROWS = 3;
+/** What comes before a method's own name. */
+const OWNERS = { [CATEGORY.java]: /^[^(]*\.(?=[^(.])/, [CATEGORY.cpp]: /^[^(]*::(?=[^(:])/ };
 
 const scroller = byId("graph");
 const flameCanvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
@@ -140,8 +142,8 @@ function fitLabel(pen, { model, frame }, room) {
   if (name.length * 3 < room && pen.measureText(name).width <= room) return name;
   const qualified = shortName(model.graph, frame);
   if (qualified.length * 3 < room && pen.measureText(qualified).width <= room) return qualified;
-  const isMember = model.graph.category[frame] === CATEGORY.java || model.graph.category[frame] === CATEGORY.cpp;
-  const short = (isMember ? qualified.replace(/^[^(]*(?:\.|::)(?=[^(.:])/, "") : qualified).slice(0, room / 2);
+  const owner = OWNERS[model.graph.category[frame]];
+  const short = (owner ? qualified.replace(owner, "") : qualified).slice(0, room / 2);
   const width = pen.measureText(short).width;
   if (width <= room) return short;
   let length = Math.floor((short.length * room) / width);

@@ -56,7 +56,9 @@ export function formatShare(part, whole) {
  * @returns {string}
  */
 export function formatChange(change, unit) {
-  return (change > 0 ? "+" : change < 0 ? "−" : "") + formatAmount(Math.abs(change), unit);
+  // Scaling a baseline leaves rounding errors.
+  if (Math.abs(change) < 1e-9) return "0";
+  return (change > 0 ? "+" : "−") + formatAmount(Math.abs(change), unit);
 }
 
 /**

@@ -185,6 +185,9 @@ inPage("a diff colours growth red and shrinkage blue", difference, async (page) 
   assert.equal(await samplesShown(page), 145);
   await choose(page, "Table");
   assert.equal((await rows(page, "#table"))[0], "20|20.00%|60|60.00%|+15|+15|app/Parser.parse");
+  await choose(page, "Same total");
+  assert.match(await page.textContent("#facts"), /scaled to the same total/);
+  assert.match((await rows(page, "#table")).find((row) => row.endsWith("Main.main")), /\|0?\|app\/Main.main$/);
 });
 
 function samplesInRecording(...words) {

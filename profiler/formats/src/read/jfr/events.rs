@@ -43,7 +43,8 @@ enum Kind {
     Free,
     Span,
     Setting,
-    Lost,
+    /// With the source to charge unless the event names one.
+    Lost(Source),
 }
 
 /// The fields that are read of any event, in the order in which [`Events::sample`] takes them apart.
@@ -54,7 +55,7 @@ const NUMBERS: [&str; 9] = [
     "stackTrace",
     "objectClass|monitorClass|parkedClass",
     "state|id",
-    "allocationSize|size|samples|count",
+    "allocationSize|size|samples|count|lostSamples",
     "tlabSize|weight|samplingPeriod",
     "address",
 ];
@@ -75,7 +76,8 @@ fn kind(name: &str) -> Option<Kind> {
         "jdk.MethodTrace" => Kind::Other(Source::Trace),
         "profiler.Span" => Kind::Span,
         "jdk.ActiveSetting" => Kind::Setting,
-        "profiler.LostSamples" => Kind::Lost,
+        "profiler.LostSamples" => Kind::Lost(Source::Cpu),
+        "jdk.CPUTimeSamplesLost" => Kind::Lost(Source::CpuTime),
         _ => return None,
     })
 }
@@ -151,7 +153,7 @@ impl<'a> Events<'a> {
                 if self.options.tag.as_ref().is_some_and(|tag| *tag != self.pools.text(values.texts[0])) => {}
             Kind::Span => self.span(&values),
             Kind::Setting => self.setting(&values),
-            Kind::Lost => self.lost(&values),
+            Kind::Lost(usual) => self.lost(usual, &values),
         }
         Ok(())
     }
@@ -239,9 +241,9 @@ impl<'a> Events<'a> {
         self.contents.settings.push((name, self.pools.text(values.texts[1])));
     }
 
-    fn lost(&mut self, values: &Values) {
+    fn lost(&mut self, usual: Source, values: &Values) {
         let event = self.pools.text(values.texts[0]);
-        let source = Source::ALL.into_iter().find(|source| source.keyword() == event).unwrap_or(Source::Cpu);
+        let source = Source::ALL.into_iter().find(|source| source.keyword() == event).unwrap_or(usual);
         if self.window.contains(&self.header.time(values.numbers[0])) {
             let lost = &mut self.contents.builder.profile.series[source as usize].lost;
             *lost = lost.saturating_add(values.numbers[6]);
