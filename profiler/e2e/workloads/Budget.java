@@ -1,19 +1,27 @@
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 
-/** `cpu MILLIS`, `wall MILLIS`, `alloc MIB` or `lock MILLIS`: spends that much in one method, and prints the true amount. */
+/**
+ * Pairs of `cpu MILLIS`, `wall MILLIS`, `alloc MIB`, `keep MIB` or `lock MILLIS`: spends that much in one method, and
+ * prints the true amount. Then it waits for its input to end.
+ */
 public class Budget {
     private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
     private static final Object MONITOR = new Object();
     private static volatile Object kept;
+    private static byte[][] held;
 
     public static void main(String[] args) throws InterruptedException {
-        long amount = Long.parseLong(args[1]);
-        long spent = args[0].equals("cpu") ? burn(amount)
-                : args[0].equals("wall") ? idle(amount)
-                : args[0].equals("alloc") ? allocate(amount)
-                : contend(amount);
-        System.out.println(args[0] + " " + spent);
+        for (int i = 0; i < args.length; i += 2) {
+            long amount = Long.parseLong(args[i + 1]);
+            long spent = args[i].equals("cpu") ? burn(amount)
+                    : args[i].equals("wall") ? idle(amount)
+                    : args[i].equals("alloc") ? allocate(amount)
+                    : args[i].equals("keep") ? keep(amount)
+                    : contend(amount);
+            System.out.println(args[i] + " " + spent);
+        }
+        Work.awaitEndOfInput();
     }
 
     static long burn(long millis) {
@@ -33,6 +41,14 @@ public class Budget {
     static long allocate(long mebibytes) {
         for (long i = 0; i < mebibytes << 10; i++) {
             kept = new byte[1024 - 16];
+        }
+        return mebibytes << 20;
+    }
+
+    private static long keep(long mebibytes) {
+        held = new byte[(int) mebibytes << 10][];
+        for (int i = 0; i < held.length; i++) {
+            held[i] = new byte[1024 - 16];
         }
         return mebibytes << 20;
     }

@@ -251,10 +251,14 @@ impl Encoder {
         let series = &mut part.series[0];
         // The one shape that the server turns into its standard CPU type.
         let value = if series.event == Event::Cpu { ("samples", "count") } else { measure.value };
-        if series.event == Event::Cpu {
-            series.interval = tick_nanos(series) as u64;
-        }
-        let view = View { value_type: Some(value), period_type: Some(measure.period), ..self.otlp_view() };
+        // It names any other profile after its period's type, and refuses one that has no period.
+        let period = match (series.event, measure.period) {
+            (Event::Cpu, period) => period,
+            (_, (_, "")) => (measure.name, "bytes"),
+            (_, (_, unit)) => (measure.name, unit),
+        };
+        series.interval = if series.event == Event::Cpu { tick_nanos(series) as u64 } else { series.interval.max(1) };
+        let view = View { value_type: Some(value), period_type: Some(period), ..self.otlp_view() };
         Self::otlp(&write(&part, pyrite_formats::Format::Otlp, &view))
     }
 

@@ -2,20 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pyrite_e2e::{DEADLINE, Output, Receiver, Reply, Scratch, default_jvm, each_jvm, tool};
+use pyrite_e2e::{DEADLINE, Receiver, Reply, Scratch, default_jvm, each_jvm, tool};
 
-use super::profiled;
-use super::server::{CPU, span, store, total};
-
-/// What `Budget` says that it spent.
-fn spent(output: &Output, what: &str) -> f64 {
-    let line = output.stdout.lines().find_map(|line| line.strip_prefix(what));
-    line.unwrap_or_else(|| panic!("{output}")).trim().parse().unwrap()
-}
-
-fn assert_near(found: u64, truth: f64, what: &str) {
-    assert!((found as f64 / truth - 1.0).abs() < 0.05, "{what}: {found} for {truth}");
-}
+use super::{assert_within, profiled, spent};
+use super::server::{span, store, total};
 
 #[test]
 fn the_basic_variables_and_the_last_window_on_every_jdk() {
@@ -39,32 +29,7 @@ fn the_basic_variables_and_the_last_window_on_every_jdk() {
 }
 
 #[test]
-fn each_format_carries_the_true_cpu_time() {
-    for format in ["collapsed", "jfr", "pprof", "otlp"] {
-        let (server, tmp) = (Receiver::start(), Scratch::new());
-        let output = profiled(&default_jvm(), "Budget", &server, &tmp)
-            .args(["cpu", "600"])
-            .env("PYROSCOPE_FORMAT", format)
-            .env("PYROSCOPE_LABELS", "region=eu")
-            .env("PYROSCOPE_PROFILER_EVENT", "cpu")
-            .env("PYROSCOPE_PROFILING_INTERVAL", "3ms")
-            .succeed();
-        let stored = store(&server.requests());
-        assert!(
-            stored
-                .iter()
-                .all(|s| s.kind == CPU && s.labels["service_name"] == "my.app" && s.labels["region"] == "eu")
-        );
-        assert_near(
-            total(&stored, |sample| sample.stack.contains("Budget.burn")),
-            spent(&output, "cpu"),
-            format,
-        );
-    }
-}
-
-#[test]
-fn an_outage_loses_no_window() {
+fn each_passing_failure_is_retried_with_the_same_upload() {
     let answered = AtomicUsize::new(0);
     let server = Receiver::with(move |_| match answered.fetch_add(1, Ordering::SeqCst) {
         0 => None,
@@ -85,7 +50,7 @@ fn an_outage_loses_no_window() {
     );
     assert!(requests[4..].is_sorted_by_key(|request| span(request).0));
     let arrived = total(&store(&requests[4..]), |sample| sample.stack.contains("Budget.burn"));
-    assert_near(arrived, spent(&output, "cpu"), "after the outage");
+    assert_within(0.05, arrived, spent(&output, "cpu"), "after the outage");
     assert!(output.stderr.contains("Uploads work again") && !output.stderr.contains("Dropped"), "{output}");
 }
 

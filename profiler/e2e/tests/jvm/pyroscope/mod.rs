@@ -4,16 +4,36 @@ mod api;
 mod delivery;
 mod deployment;
 mod network;
+#[cfg(target_os = "linux")]
+mod outages;
+mod real_server;
 mod server;
 mod settings;
+mod totals;
 
-use pyrite_e2e::{Jvm, Launch, Receiver, Scratch};
+use pyrite_e2e::{Jvm, Launch, Output, Receiver, Scratch};
 
 /// The library is deployed in `tmp`, and not in the machine's /tmp.
 fn profiled(jvm: &Jvm, workload: &str, server: &Receiver, tmp: &Scratch) -> Launch {
+    profiled_at(jvm, workload, &server.url(), tmp)
+}
+
+fn profiled_at(jvm: &Jvm, workload: &str, url: &str, tmp: &Scratch) -> Launch {
     jvm.workload(workload)
-        .pyroscope(server.url())
+        .pyroscope(url)
         .flag(format!("-Djava.io.tmpdir={}", tmp.path().display()))
         .env("PYROSCOPE_APPLICATION_NAME", "my.app")
         .env("PYROSCOPE_UPLOAD_INTERVAL", "200ms")
+}
+
+/// What `Budget` says that it spent.
+fn spent(output: &Output, what: &str) -> u64 {
+    crate::profiling::printed(&output.stdout, what)
+}
+
+#[track_caller]
+fn assert_within(tolerance: f64, found: u64, truth: u64, what: impl std::fmt::Display) {
+    let ratio = found as f64 / truth as f64;
+    eprintln!("{what}: {ratio:.4} of the truth");
+    assert!((ratio - 1.0).abs() <= tolerance, "{what}: {found} for {truth}");
 }

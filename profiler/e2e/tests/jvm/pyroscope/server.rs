@@ -27,7 +27,7 @@ pub fn store(requests: &[Request]) -> Vec<Stored> {
     for request in requests {
         assert_eq!(request.method, "POST");
         assert!(seen.insert((&request.target, &request.body)), "{} came twice", request.target);
-        stored.extend(match request.path() {
+        stored.extend(match route(request) {
             "/ingest" => ingest(request),
             "/push.v1.PusherService/Push" => push(request),
             "/v1development/profiles" => otlp(request),
@@ -35,6 +35,11 @@ pub fn store(requests: &[Request]) -> Vec<Stored> {
         });
     }
     stored
+}
+
+/// A proxy is sent the whole address.
+fn route(request: &Request) -> &str {
+    request.path().strip_prefix("http://").map_or(request.path(), |rest| &rest[rest.find('/').unwrap()..])
 }
 
 /// From and until, in nanoseconds.
@@ -64,6 +69,8 @@ fn ingest(request: &Request) -> Vec<Stored> {
             "wall" => ("wall:wall:nanoseconds", tick),
             "alloc_in_new_tlab_objects" => ("memory:alloc_in_new_tlab_objects:count", 1),
             "alloc_in_new_tlab_bytes" => ("memory:alloc_in_new_tlab_bytes:bytes", 1),
+            "alloc_outside_tlab_objects" => ("memory:alloc_outside_tlab_objects:count", 1),
+            "alloc_outside_tlab_bytes" => ("memory:alloc_outside_tlab_bytes:bytes", 1),
             "mutex_count" => ("mutex:contentions:count", 1),
             "mutex_duration" => ("mutex:delay:nanoseconds", 1),
             "block_count" => ("block:contentions:count", 1),
@@ -93,6 +100,7 @@ fn jfr(request: &Request, tick: u64) -> Vec<(&'static str, u64, String)> {
         (CPU, tick, &["--cpu"][..]),
         ("wall:wall:nanoseconds", tick, &["--wall"]),
         ("memory:alloc_in_new_tlab_bytes:bytes", 1, &["--alloc", "--total"]),
+        ("memory:live:count", 1, &["--live"]),
         ("mutex:delay:nanoseconds", 1, &["--lock", "--total"]),
     ];
     let convert = |(kind, unit, flags): (&'static str, u64, &[&str])| {
@@ -157,6 +165,7 @@ fn otlp(request: &Request) -> Vec<Stored> {
     let labels: BTreeMap<_, _> = resource.message(1).messages(1).map(attribute).collect();
     let (profile, strings) = (resource.message(2).message(2), dictionary.texts(5));
     let type_of = |field| [1, 2].map(|part| &*strings[profile.message(field).number(part) as usize]);
+    assert!(profile.number(6) > 0 && !type_of(5)[0].is_empty(), "the server names a profile after its period");
     let (kind, unit) = match (type_of(1), type_of(5)) {
         (["samples", "count"], ["cpu", "nanoseconds"]) => (CPU.to_owned(), profile.number(6)),
         ([value, unit], [period, _]) => (format!("{period}:{value}:{unit}"), 1),
