@@ -15,6 +15,7 @@ pub mod libraries;
 mod lock;
 #[cfg(target_os = "linux")]
 mod malloc;
+mod methods;
 #[cfg(target_os = "linux")]
 mod native_lock;
 pub mod notes;
@@ -115,7 +116,11 @@ impl Engines {
             running.bracket = bracket::Bracket::start(arguments)?;
         }
 
-        let wall_interval = match arguments.event.as_deref() {
+        let counted = arguments.event.as_deref().filter(|event| methods::is_java_method(event));
+        if counted.is_some() || !arguments.traces.is_empty() {
+            running.add(methods::start(jvm()?, counted, arguments)?);
+        }
+        let wall_interval = match arguments.event.as_deref().filter(|_| counted.is_none()) {
             Some("wall") => arguments.interval.or(arguments.wall).or(Some(DEFAULT_WALL_NANOS)),
             Some(event) => {
                 running.add(cpu::start(event, arguments)?);
@@ -232,6 +237,7 @@ pub fn list_events() -> String {
         |event: &&str| cfg!(target_os = "linux") || !["nativemem", "nativelock", "ctimer"].contains(event);
     let basic = ["cpu", "alloc", "nativemem", "lock", "nativelock", "wall", "itimer", "ctimer"];
     basic.into_iter().filter(is_offered).for_each(|event| text += &format!("  {event}\n"));
+    text += "Java method calls:\n  ClassName.methodName\n";
     #[cfg(target_os = "linux")]
     if perf::is_available() {
         text += "Perf events:\n";

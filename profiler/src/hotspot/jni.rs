@@ -78,6 +78,10 @@ impl Jni {
         result
     }
 
+    pub fn expect_locals(self, count: usize) {
+        self.checked(call!(self, EnsureLocalCapacity, count as i32));
+    }
+
     pub fn delete_local(self, object: Object) {
         call!(self, DeleteLocalRef, object.0);
     }

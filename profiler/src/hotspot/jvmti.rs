@@ -35,6 +35,7 @@ pub enum Event {
     VmDeath = 51,
     ThreadStart = 52,
     ThreadEnd = 53,
+    ClassFileLoad = 54,
     ClassLoad = 55,
     ClassPrepare = 56,
     NativeMethodBind = 67,
@@ -53,6 +54,7 @@ pub enum Callback {
     VmDeath(extern "system" fn(Jvmti, Jni)),
     ThreadStart(extern "system" fn(Jvmti, Jni, Object)),
     ThreadEnd(extern "system" fn(Jvmti, Jni, Object)),
+    ClassFileLoad(classes::ClassFileHook),
     ClassLoad(extern "system" fn(Jvmti, Jni, Object, Object)),
     ClassPrepare(extern "system" fn(Jvmti, Jni, Object, Object)),
     NativeMethodBind(
@@ -75,6 +77,7 @@ impl Callback {
             Self::VmDeath(function) => (Event::VmDeath, function as usize),
             Self::ThreadStart(function) => (Event::ThreadStart, function as usize),
             Self::ThreadEnd(function) => (Event::ThreadEnd, function as usize),
+            Self::ClassFileLoad(function) => (Event::ClassFileLoad, function as usize),
             Self::ClassLoad(function) => (Event::ClassLoad, function as usize),
             Self::ClassPrepare(function) => (Event::ClassPrepare, function as usize),
             Self::NativeMethodBind(function) => (Event::NativeMethodBind, function as usize),
@@ -96,6 +99,7 @@ pub enum Capability {
     CompiledMethodLoadEvents = 27,
     MonitorEvents = 28,
     NativeMethodBindEvents = 30,
+    RetransformClasses = 37,
     /// Only one environment at a time can have it.
     SampledObjectAllocEvents = 43,
     VirtualThreads = 44,
@@ -131,6 +135,7 @@ macro_rules! call {
     };
 }
 
+mod classes;
 mod extras;
 mod sampling;
 

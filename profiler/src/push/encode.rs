@@ -257,7 +257,8 @@ impl Encoder {
             (_, (_, "")) => (measure.name, "bytes"),
             (_, (_, unit)) => (measure.name, unit),
         };
-        series.interval = if series.event == Event::Cpu { tick_nanos(series) as u64 } else { series.interval.max(1) };
+        series.interval =
+            if series.event == Event::Cpu { tick_nanos(series) as u64 } else { series.interval.max(1) };
         let view = View { value_type: Some(value), period_type: Some(period), ..self.otlp_view() };
         Self::otlp(&write(&part, pyrite_formats::Format::Otlp, &view))
     }

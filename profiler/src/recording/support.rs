@@ -10,12 +10,9 @@ const DEEPEST_STACK: u32 = 1 << 16;
 pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
     let (features, jfr) = (&arguments.features, &arguments.jfr);
     let is_macos = cfg!(target_os = "macos");
-    let is_java_method = |event: &str| event.contains('.') && !event.contains([':', '/']);
     let unsupported = [
         ("nativemem on macOS", arguments.native_mem.is_some() && is_macos && !arguments.all),
         ("nativelock on macOS", arguments.native_lock.is_some() && is_macos && !arguments.all),
-        ("trace", !arguments.traces.is_empty()),
-        ("a Java method as the event", arguments.event.as_deref().is_some_and(is_java_method)),
         ("proc", arguments.proc.is_some() && !arguments.all),
         ("begin, end and ttsp on macOS", (arguments.begin.is_some() || arguments.end.is_some()) && is_macos),
         ("sched", arguments.sched),

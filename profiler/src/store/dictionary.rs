@@ -12,6 +12,9 @@ use super::site::{Code, Identity, Marker, Site, SiteKey};
 use super::text::decode_text;
 use crate::os::memory::Address;
 
+/// What the probes of method profiling call. Its frames are left out of every stack.
+pub const PROBE_CLASS: &str = "java/lang/PyriteProbe";
+
 /// The frames of one site. Sites that name the same frames share an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
@@ -87,6 +90,7 @@ impl Dictionary {
             frames.push(frame);
         }
         if !frames.is_empty() {
+            frames.retain(|frame| self.method(frame.method).owner != PROBE_CLASS);
             let site = self.intern(&frames);
             self.keys.insert(key, site);
         }

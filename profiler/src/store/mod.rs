@@ -18,6 +18,7 @@ use pyrite_formats::model::{Detail, Event, FrameKind, Method, Note, NoteKind, Se
 use pyrite_options::StackDepth;
 use rustc_hash::FxHashMap;
 
+pub use dictionary::PROBE_CLASS;
 use dictionary::{Dictionary, SiteId};
 pub use recorder::{Batch, Definition, JavaFrame, Observation, Recorder};
 pub use site::{Code, Identity, Marker, SiteKey};

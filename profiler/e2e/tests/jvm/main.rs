@@ -11,6 +11,7 @@ mod harness;
 mod install;
 mod interop;
 mod jfr_files;
+mod methods;
 #[cfg(target_os = "linux")]
 mod native_frames;
 #[cfg(target_os = "linux")]

@@ -148,7 +148,7 @@ fn the_commands_of_grafana_alloy() {
     let asprof = |words: &str| Cmd::new(dist.file("bin/asprof")).args(words.split(' ')).arg(&pid).succeed();
     let (file, fetched) = (format!("/tmp/asprof-1-{pid}.jfr"), dist.file("round.jfr"));
     for timeout in [1, 60] {
-        let events = "-e itimer -i 10000000";
+        let events = "-e itimer -i 10000000 --alloc 512k --lock 10ms";
         asprof(&format!("-f {file} -o jfr {events} -L INFO start --timeout {timeout}"));
         await_progress(&app);
         if timeout == 1 {

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pyrite_e2e::{DEADLINE, Receiver, Reply, Scratch, default_jvm, each_jvm, tool};
 
-use super::{assert_within, profiled, spent};
 use super::server::{span, store, total};
+use super::{assert_within, profiled, spent};
 
 #[test]
 fn the_basic_variables_and_the_last_window_on_every_jdk() {

@@ -48,9 +48,14 @@ impl Tls {
         let (own_port, (sender, heads)) = (listener.local_addr().unwrap().port(), mpsc::channel());
         thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
-                let head: Vec<_> =
-                    BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                if sender.send(head.join("\n")).is_ok() && client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").is_ok() {
+                let head: Vec<_> = BufReader::new(&client)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty())
+                    .collect();
+                if sender.send(head.join("\n")).is_ok()
+                    && client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").is_ok()
+                {
                     relay(&client, port);
                 }
             }

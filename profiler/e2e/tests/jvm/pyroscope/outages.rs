@@ -56,7 +56,8 @@ fn serve(door: TcpListener, server: &Receiver, is_up: &Arc<AtomicBool>) {
 
 #[test]
 fn a_minute_of_refusals_resets_or_429_loses_nothing() {
-    let (is_up, turned_away, tmp) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)), Scratch::new());
+    let (is_up, turned_away, tmp) =
+        (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)), Scratch::new());
     let (has_room, count) = (Arc::clone(&is_up), Arc::clone(&turned_away));
     let throttling = Receiver::with(move |_| {
         let is_taken = has_room.load(SeqCst);
@@ -65,11 +66,13 @@ fn a_minute_of_refusals_resets_or_429_loses_nothing() {
     });
     let (down, resetting) = (Receiver::start(), Receiver::start());
     let doors = [closed_port(), closed_port()];
-    let [down_url, resetting_url] = doors.each_ref().map(|door| format!("http://{}", door.local_addr().unwrap()));
+    let [down_url, resetting_url] =
+        doors.each_ref().map(|door| format!("http://{}", door.local_addr().unwrap()));
     let [down_door, resetting_door] = doors;
     serve(resetting_door, &resetting, &is_up);
 
-    let mut apps = [down_url, resetting_url, throttling.url()].map(|url| sleeper(&url, &tmp, "60000").spawn());
+    let mut apps =
+        [down_url, resetting_url, throttling.url()].map(|url| sleeper(&url, &tmp, "60000").spawn());
     for (app, symptom) in apps.iter_mut().zip(["refused", "reset", "429"]) {
         app.wait_for_line("wall ");
         assert!(app.stderr().contains(symptom), "{}", app.stderr());
@@ -90,7 +93,9 @@ fn a_minute_of_refusals_resets_or_429_loses_nothing() {
 #[test]
 fn a_job_of_one_second_arrives_though_the_server_stumbles() {
     let (answered, tmp) = (AtomicUsize::new(0), Scratch::new());
-    let server = Receiver::with(move |_| [None, Some(429), Some(200)][answered.fetch_add(1, SeqCst).min(2)].map(Reply::status));
+    let server = Receiver::with(move |_| {
+        [None, Some(429), Some(200)][answered.fetch_add(1, SeqCst).min(2)].map(Reply::status)
+    });
     let job = sleeper(&server.url(), &tmp, "1000").env("PYROSCOPE_UPLOAD_INTERVAL", "");
     let output = job.env("PYROSCOPE_PROFILING_INTERVAL", "2ms").run();
     assert_all_arrived_once(&server.requests()[2..], &output, "one second");

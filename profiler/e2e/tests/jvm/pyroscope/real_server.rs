@@ -11,7 +11,8 @@ use super::{assert_within, profiled_at};
 #[test]
 #[ignore = "needs a Pyroscope server on loopback, with its address in PYRITE_PYROSCOPE_URL"]
 fn it_answers_with_the_right_types_labels_and_totals() {
-    let url = std::env::var("PYRITE_PYROSCOPE_URL").expect("set PYRITE_PYROSCOPE_URL to http://127.0.0.1:PORT");
+    let url =
+        std::env::var("PYRITE_PYROSCOPE_URL").expect("set PYRITE_PYROSCOPE_URL to http://127.0.0.1:PORT");
     let port = url.strip_prefix("http://127.0.0.1:").and_then(|port| port.parse::<u16>().ok());
     assert!(port.is_some(), "PYRITE_PYROSCOPE_URL must be http://127.0.0.1:PORT");
     let (tmp, started) = (Scratch::new(), now_millis());

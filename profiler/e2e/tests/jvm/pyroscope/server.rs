@@ -165,7 +165,10 @@ fn otlp(request: &Request) -> Vec<Stored> {
     let labels: BTreeMap<_, _> = resource.message(1).messages(1).map(attribute).collect();
     let (profile, strings) = (resource.message(2).message(2), dictionary.texts(5));
     let type_of = |field| [1, 2].map(|part| &*strings[profile.message(field).number(part) as usize]);
-    assert!(profile.number(6) > 0 && !type_of(5)[0].is_empty(), "the server names a profile after its period");
+    assert!(
+        profile.number(6) > 0 && !type_of(5)[0].is_empty(),
+        "the server names a profile after its period"
+    );
     let (kind, unit) = match (type_of(1), type_of(5)) {
         (["samples", "count"], ["cpu", "nanoseconds"]) => (CPU.to_owned(), profile.number(6)),
         ([value, unit], [period, _]) => (format!("{period}:{value}:{unit}"), 1),

@@ -80,7 +80,9 @@ fn every_event_in_every_format_has_its_type_labels_and_total() {
             let earlier = receiver.requests().len();
             let truth = scenario.run(budget, format);
             let stored = store(&receiver.requests()[earlier..]);
-            assert!(stored.iter().all(|it| it.labels["service_name"] == "my.app" && it.labels["region"] == "eu"));
+            assert!(
+                stored.iter().all(|it| it.labels["service_name"] == "my.app" && it.labels["region"] == "eu")
+            );
             let found = total(&stored, |it| it.kind == scenario.kind && it.stack.contains(scenario.method));
             assert_within(0.05, found, truth, format_args!("{} as {name}", scenario.event));
             let tunnelled = connects.try_iter().filter(|head| head.starts_with("CONNECT 127.0.0.1:")).count();
@@ -105,7 +107,8 @@ fn several_events_at_once_and_live_objects() {
         let requests = server.requests();
         assert_eq!(requests[0].query("format").as_deref(), format.is_empty().then_some("jfr"));
         let stored = store(&requests);
-        let sum = |kind: &str, method: &str| total(&stored, |it| it.kind == kind && it.stack.contains(method));
+        let sum =
+            |kind: &str, method: &str| total(&stored, |it| it.kind == kind && it.stack.contains(method));
         assert_within(0.05, sum(CPU, "Budget.burn"), spent(&output, "cpu"), "cpu");
         assert_within(0.05, sum(ALLOCATED, "Budget.allocate"), spent(&output, "alloc"), "alloc");
         assert_within(0.05, sum(WAITED, "Budget.awaitMonitor"), spent(&output, "lock"), "lock");

@@ -1,0 +1,120 @@
+//! `event=Class.method` and `trace=`.
+
+use pyrite_e2e::{Collapsed, Jvm, Process, Scratch, default_jvm, each_jvm, jvm, tool};
+
+use crate::profiling::{asprof, assert_near, javac, profile, read_jfr};
+
+fn calls(jvm: &Jvm) -> Process {
+    let mut app = jvm.workload("Calls").spawn();
+    app.wait_for_line("ready");
+    app
+}
+
+fn run(app: &mut Process, command: &str) -> i64 {
+    app.send_line(command);
+    app.wait_for_line("done ")["done ".len()..].parse().unwrap()
+}
+
+/// The totals of one command, and its result.
+fn record(app: &mut Process, flags: &[&str], command: &str) -> (Collapsed, i64) {
+    asprof(app, &[&["start"], flags].concat());
+    let result = run(app, command);
+    let stopped = asprof(app, &["stop", "-o", "collapsed", "--total"]);
+    assert!(!stopped.stderr.contains("redefine"), "{stopped}");
+    (Collapsed::parse(&stopped.stdout), result)
+}
+
+#[test]
+fn every_call_is_counted_under_its_caller() {
+    each_jvm(|jvm| {
+        let mut app = calls(jvm);
+        let (stacks, _) = record(&mut app, &["-e", "Calls.target(I)I"], "hot");
+        let count =
+            |caller| stacks.count_where(|it| it == ["Calls.main", "Calls.run", caller, "Calls.target"]);
+        let counts = [count("Calls.first"), count("Calls.second"), stacks.total()];
+        assert_eq!(counts, [100_000, 100_000, 200_000], "{stacks}");
+
+        // The two callers take turns, so every hundredth call would always be the second's.
+        let (stacks, _) = record(&mut app, &["-e", "Calls.tar*", "-i", "100"], "hot");
+        assert_eq!(stacks.total(), 200_000);
+        assert_near(stacks.share("Calls.first"), 0.5, 0.06, &stacks);
+        app.finish().assert_success();
+    });
+}
+
+#[test]
+fn probes_change_no_result_in_loaded_classes_or_later_ones() {
+    each_jvm(|jvm| {
+        let mut app = calls(jvm);
+        for (command, rounds) in [("shapes", 1000), ("isolated", 1)] {
+            let expected = run(&mut app, command);
+            for flag in ["-e", "--trace"] {
+                asprof(&app, &["start", flag, "Calls$Shapes.*"]);
+                assert_eq!(run(&mut app, command), expected);
+                let stacks = Collapsed::parse(&asprof(&app, &["stop", "-o", "collapsed"]).stdout);
+                for method in ["<init>", "exercise", "switches", "guarded", "loop"] {
+                    assert_eq!(stacks.leaf_count(&format!("Shapes.{method}")), rounds, "{method}: {stacks}");
+                }
+                assert_eq!(stacks.total(), 5 * rounds, "{stacks}");
+            }
+        }
+        app.finish().assert_success();
+    });
+}
+
+#[test]
+fn a_trace_times_the_calls_above_its_threshold_however_they_end() {
+    let (mut app, scratch) = (calls(&default_jvm()), Scratch::new());
+    let (stacks, nanos) = record(&mut app, &["--trace", "Calls.pause:100ms"], "slow");
+    assert!((600_000_000..=nanos as u64).contains(&stacks.leaf_count("Calls.pause")), "{nanos}: {stacks}");
+    assert_eq!(record(&mut app, &["--trace", "Calls.pause:1000s"], "slow").0.total(), 0);
+
+    let file = scratch.file("trace.jfr");
+    asprof(&app, &["start", "--trace", "Calls.pause", "-e", "Calls.run", "-f", &file]);
+    run(&mut app, "slow");
+    asprof(&app, &["stop"]);
+    assert_eq!(read_jfr(&file, "jdk.MethodTrace").leaf_count("Calls.pause:"), 4);
+    assert_eq!(read_jfr(&file, "jdk.ExecutionSample").leaf_count("Calls.run:"), 1);
+    app.finish().assert_success();
+}
+
+#[test]
+fn the_bytecode_is_restored_at_a_stop_and_at_a_timeout() {
+    let mut app = calls(&jvm(25));
+    let original = run(&mut app, "offset");
+    let (_, probed) = record(&mut app, &["-e", "Calls.codeOffset"], "offset");
+    assert!(probed > original);
+    assert_eq!(run(&mut app, "offset"), original);
+
+    asprof(&app, &["start", "--trace", "Calls.codeOffset", "--timeout", "1"]);
+    pyrite_e2e::wait_until("it stops", || {
+        asprof(&app, &["status"]).stdout.contains("not active").then_some(())
+    });
+    assert_eq!(run(&mut app, "offset"), original);
+    app.finish().assert_success();
+}
+
+#[test]
+fn the_verifier_accepts_the_jdk_and_javac_with_probes_in_every_method() {
+    for version in [8, 25] {
+        let launch = javac(&jvm(version), "1").flags(["-Xverify:all", "-XX:TieredStopAtLevel=1"]);
+        let (stacks, output) = profile(launch, "trace=*.*:20ms");
+        assert!(stacks.leaf_count("JavaCompiler.compile") > 0, "{stacks}");
+        assert!(!output.stdout.contains("redefine") && !output.stdout.contains("malformed"), "{output}");
+    }
+}
+
+#[test]
+fn a_name_that_fits_nothing_is_explained() {
+    let mut app = calls(&default_jvm());
+    let refused = tool("asprof").args(["start", "-e", "a.*B.c", &app.pid_arg()]).run();
+    assert!(
+        refused.stderr.contains("Invalid Java method 'a.*B.c'") && !refused.status.success(),
+        "{refused}"
+    );
+    let started = asprof(&app, &["start", "-e", "java.lang.System.nanoTime"]);
+    assert!(started.stderr.contains("No class that is loaded has"), "{started}");
+    run(&mut app, "hot");
+    assert!(asprof(&app, &["stop"]).stderr.contains("No method matched java.lang.System.nanoTime"));
+    app.finish().assert_success();
+}

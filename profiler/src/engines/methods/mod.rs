@@ -1,0 +1,241 @@
+//! Counting and timing Java methods, by putting probes into their bytecode for the length of a recording.
+
+mod pattern;
+mod probes;
+mod rewrite;
+
+use std::collections::HashSet;
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use pyrite_formats::model::{Event, Series};
+use pyrite_options::Arguments;
+
+use pattern::Pattern;
+pub use pattern::is_java_method;
+use rewrite::{Method, Probes};
+
+use super::{Engine, in_jvm};
+use crate::hotspot::jni::{Jni, Object};
+use crate::hotspot::jvmti::{self, Callback, Capability, Jvmti, JvmtiError};
+use crate::hotspot::vm::Vm;
+use crate::log::log;
+use crate::os;
+use crate::store::{PROBE_CLASS, decode_text};
+
+const HOOK: [jvmti::Event; 1] = [jvmti::Event::ClassFileLoad];
+
+static JVMTI: OnceLock<Result<Jvmti, JvmtiError>> = OnceLock::new();
+static PLAN: Mutex<Option<Arc<Plan>>> = Mutex::new(None);
+
+struct Plan {
+    rules: Vec<Rule>,
+    recording: u16,
+    /// The names of the classes that have probes.
+    changed: Mutex<HashSet<String>>,
+}
+
+struct Rule {
+    pattern: Pattern,
+    /// `None` counts calls.
+    threshold_nanos: Option<u64>,
+    has_matched: AtomicBool,
+}
+
+struct Methods {
+    vm: &'static Vm,
+    jvmti: Jvmti,
+    plan: Arc<Plan>,
+    series: Vec<Series>,
+}
+
+/// `counted` is the main event, if that is a method.
+pub fn start(
+    vm: &'static Vm,
+    counted: Option<&str>,
+    arguments: &Arguments,
+) -> Result<Box<dyn Engine>, String> {
+    let traced = arguments.traces.iter().map(|trace| (trace.pattern.as_str(), Some(trace.threshold_nanos)));
+    let rules = counted.map(|text| (text, None)).into_iter().chain(traced).map(|(text, threshold_nanos)| {
+        Ok(Rule { pattern: Pattern::parse(text)?, threshold_nanos, has_matched: false.into() })
+    });
+    let rules = rules.collect::<Result<_, String>>()?;
+
+    let call_interval = arguments.interval.unwrap_or(1);
+    let trace_interval = if arguments.event.is_none() { call_interval } else { 1 };
+    let series = [
+        counted.map(|name| (Event::MethodCall, name, call_interval)),
+        (!arguments.traces.is_empty()).then_some((Event::MethodTrace, "trace", trace_interval)),
+    ];
+    let series = series.into_iter().flatten().map(|(event, name, interval)| Series {
+        name: name.to_owned(),
+        ..super::series(event, "instrument", interval)
+    });
+
+    let begin = |jni: Jni| -> Result<Box<dyn Engine>, String> {
+        let refused = |error| format!("The JVM does not let its classes be rewritten ({error})");
+        let jvmti = JVMTI.get_or_init(|| new_jvmti(vm)).map_err(refused)?;
+        probes::install(jni).ok_or_else(|| {
+            format!("Could not define {PROBE_CLASS}. Another copy of this library may have; use that one")
+        })?;
+        let recording = probes::open(call_interval, trace_interval);
+        let plan = Arc::new(Plan { rules, recording, changed: Mutex::default() });
+        *os::lock(&PLAN) = Some(Arc::clone(&plan));
+        let engine = Methods { vm, jvmti, plan, series: series.collect() };
+        jvmti.set_enabled(&HOOK, true).map_err(refused)?;
+        engine.retransform(jni, |name, class| engine.has_wanted_method(jni, name, class));
+        engine.plan.unmatched().for_each(|pattern| log!(Info, "No class that is loaded has {pattern} yet"));
+        Ok(Box::new(engine))
+    };
+    in_jvm(vm, begin)
+}
+
+fn new_jvmti(vm: &Vm) -> Result<Jvmti, JvmtiError> {
+    let jvmti = vm.new_jvmti(&[Callback::ClassFileLoad(on_class_file)])?;
+    jvmti.acquire(Capability::RetransformClasses).map(|()| jvmti)
+}
+
+impl Methods {
+    /// Redefining a class stops the JVM and discards compiled code, so `*.run` must not do it to all.
+    fn has_wanted_method(&self, jni: Jni, name: &str, class: Object) -> bool {
+        let rules = self.plan.rules_for(name);
+        if rules.is_empty() {
+            return false;
+        }
+        // A class that is not linked yet lists none.
+        let methods = self.jvmti.methods(class);
+        methods.is_empty()
+            || methods.into_iter().filter_map(|id| self.jvmti.describe(jni, id)).any(|method| {
+                let [name, descriptor] = [&method.name, &method.signature].map(|text| decode_text(text));
+                rules.iter().any(|rule| rule.pattern.fits_method(&name, &descriptor))
+            })
+    }
+
+    fn retransform(&self, jni: Jni, is_wanted: impl Fn(&str, Object) -> bool) {
+        let (mut names, mut classes) = (Vec::new(), Vec::new());
+        let loaded = self.jvmti.loaded_classes();
+        // Without this, -Xcheck:jni takes so many references for a leak.
+        jni.expect_locals(loaded.len() + 64);
+        for class in loaded {
+            let signature = decode_text(&self.jvmti.class_signature(class).unwrap_or_default());
+            match signature.strip_prefix('L').and_then(|name| name.strip_suffix(';')) {
+                Some(name) if is_wanted(name, class) && self.jvmti.is_modifiable(class) => {
+                    names.push(name.to_owned());
+                    classes.push(class);
+                }
+                _ => jni.delete_local(class),
+            }
+        }
+        // One class that cannot be linked fails them all.
+        if !classes.is_empty() && self.jvmti.retransform(&classes).is_err() {
+            for (name, &class) in names.iter().zip(&classes) {
+                if let Err(error) = self.jvmti.retransform(&[class]) {
+                    log!(Warn, "The JVM would not redefine {name} ({error}), so it stays as it is");
+                }
+            }
+        }
+    }
+}
+
+impl Engine for Methods {
+    fn series(&self) -> Vec<Series> {
+        self.series.clone()
+    }
+}
+
+impl Drop for Methods {
+    fn drop(&mut self) {
+        probes::close();
+        *os::lock(&PLAN) = None;
+        self.vm.with_jni(|jni| {
+            let _ = self.jvmti.set_enabled(&HOOK, false);
+            let changed = std::mem::take(&mut *os::lock(&self.plan.changed));
+            self.retransform(jni, |name, _| changed.contains(name));
+        });
+        for pattern in self.plan.unmatched() {
+            log!(
+                Warn,
+                "No method matched {pattern}. Write pkg.Class.method, with $ before an inner class; \
+                 abstract, native and inherited methods do not count"
+            );
+        }
+    }
+}
+
+impl Plan {
+    fn rules_for(&self, class: &str) -> Vec<&Rule> {
+        let fitting = self.rules.iter().filter(|rule| rule.pattern.fits_class(class));
+        fitting.filter(|_| !is_off_limits(class)).collect()
+    }
+
+    fn unmatched(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().filter(|rule| !rule.has_matched.load(Relaxed)).map(|rule| &*rule.pattern.text)
+    }
+
+    /// A loader need not tell the class's name.
+    fn rewrite(&self, name: Option<&str>, class_file: &[u8]) -> Option<Vec<u8>> {
+        if name.is_some_and(|name| self.rules_for(name).is_empty()) {
+            return None;
+        }
+        let choose = |method: &Method| {
+            let mut rules = self.rules_for(&decode_text(method.class));
+            let [name, descriptor] = [method.name, method.descriptor].map(decode_text);
+            rules.retain(|rule| rule.pattern.fits_method(&name, &descriptor));
+            rules.iter().for_each(|rule| rule.has_matched.store(true, Relaxed));
+            (!rules.is_empty()).then(|| Probes {
+                counts: rules.iter().any(|rule| rule.threshold_nanos.is_none()),
+                threshold_nanos: rules.iter().rev().find_map(|rule| rule.threshold_nanos),
+                recording: self.recording,
+            })
+        };
+        let report = |method: &Method, outcome: rewrite::Outcome<()>| {
+            let [class, name] = [method.class, method.name].map(decode_text);
+            match outcome {
+                Ok(()) => _ = os::lock(&self.changed).insert(class),
+                Err(reason) => log!(Warn, "{class}.{name} is not profiled, because {reason}"),
+            }
+        };
+        rewrite::add_probes(class_file, choose, report).unwrap_or_else(|reason| {
+            name.inspect(|name| log!(Warn, "{name} is not profiled, because {reason}"));
+            None
+        })
+    }
+}
+
+fn is_off_limits(class: &str) -> bool {
+    // JDK 8 offers these for redefinition, though it cannot do that, and so could not undo it.
+    let is_anonymous = class.contains("$$Lambda") || class.starts_with("java/lang/invoke/LambdaForm$");
+    // These switch stacks and threads under a running method.
+    let switches_threads =
+        class.starts_with("jdk/internal/vm/Continuation") || class == "java/lang/VirtualThread";
+    class == PROBE_CLASS || is_anonymous || switches_threads
+}
+
+/// # Safety
+/// The arguments are those of a `ClassFileLoadHook` event.
+unsafe extern "system" fn on_class_file(
+    jvmti: Jvmti,
+    _: Jni,
+    _: Object,
+    _: Object,
+    name: *const c_char,
+    _: Object,
+    length: i32,
+    bytes: *const u8,
+    new_length: *mut i32,
+    new_bytes: *mut *mut u8,
+) {
+    os::catch_panic(|| {
+        let plan = os::lock(&PLAN).clone().filter(|_| length > 0)?;
+        // SAFETY: the name is null or a C string, and the class file has that length.
+        let (name, class_file) = unsafe {
+            let name = (!name.is_null()).then(|| decode_text(CStr::from_ptr(name).to_bytes()));
+            (name, std::slice::from_raw_parts(bytes, length as usize))
+        };
+        let rewritten = jvmti.hand_over(&plan.rewrite(name.as_deref(), class_file)?)?;
+        // SAFETY: the JVM passes these for the answer.
+        unsafe { (*new_length, *new_bytes) = rewritten };
+        Some(())
+    });
+}

@@ -1,0 +1,120 @@
+//! The native side of the probes: from a call to a sample.
+
+use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use pyrite_formats::model::{Detail, Event};
+
+use super::rewrite::probe_class;
+use crate::engines::caller;
+use crate::engines::sampler::{self, Origin};
+use crate::engines::slots::Slot;
+use crate::hotspot::jni::{Jni, Object};
+use crate::hotspot::vm::Vm;
+use crate::os::memory::Address;
+use crate::os::{self, clock};
+use crate::store::{Observation, PROBE_CLASS};
+
+/// The recording whose probes count, or 0. A call that began before a stop goes on in the old code.
+static RECORDING: AtomicU32 = AtomicU32::new(0);
+static CALLS: Thinning = Thinning::new();
+static TRACES: Thinning = Thinning::new();
+
+/// Defines the class that probes call, the first time.
+pub fn install(jni: Jni) -> Option<()> {
+    static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !IS_INSTALLED.load(Relaxed) {
+        let text = |text: &str| CString::new(text).unwrap_or_default();
+        let class = jni.define_boot_class(&text(PROBE_CLASS), &probe_class::bytes().ok()?)?;
+        let natives = [(probe_class::CALLED, called as *const ()), (probe_class::RETURNED, returned as _)];
+        for ([name, descriptor], function) in natives {
+            // SAFETY: each function has the parameters of its descriptor.
+            unsafe { jni.bind(class, &text(name), &text(descriptor), Address::of(function)) }?;
+        }
+        // Initialised now, so that no probe ever waits for that.
+        jni.class(&text(PROBE_CLASS))?;
+        IS_INSTALLED.store(true, Relaxed);
+    }
+    Some(())
+}
+
+/// Returns the number that this recording's probes must pass.
+pub fn open(call_interval: u64, trace_interval: u64) -> u16 {
+    static OPENED: AtomicU32 = AtomicU32::new(0);
+    CALLS.reset(call_interval);
+    TRACES.reset(trace_interval);
+    let recording = OPENED.fetch_add(1, Relaxed) % i16::MAX as u32 + 1;
+    RECORDING.store(recording, Relaxed);
+    recording as u16
+}
+
+pub fn close() {
+    RECORDING.store(0, Relaxed);
+}
+
+extern "system" fn called(_: Jni, _: Object, recording: u32) {
+    if let Some(calls) = CALLS.pass(recording) {
+        record(sampler::observe(Event::MethodCall, 1, calls));
+    }
+}
+
+extern "system" fn returned(_: Jni, _: Object, duration_nanos: u64, recording: u32) {
+    if let Some(calls) = TRACES.pass(recording) {
+        let observation = sampler::observe(Event::MethodTrace, 1, duration_nanos.saturating_mul(calls));
+        record(Observation { detail: Detail::Timed { duration_nanos, address: 0 }, ..observation });
+    }
+}
+
+fn record(observation: Observation) {
+    os::catch_panic(|| {
+        let (mut is_ahead, mut lacks_walker) = (false, false);
+        // JVMTI is no second chance here: a probe may run while a virtual thread mounts, when it would hang.
+        sampler::record(observation, |lane, observation| {
+            (is_ahead, lacks_walker) = (lane.recorder.is_filling(), lane.walking().fallback.is_some());
+            if !lacks_walker {
+                lane.walk(Origin::Java(None), Slot::of(observation.tid));
+            }
+            !lacks_walker
+        });
+        if let Some(vm) = Vm::get().filter(|_| lacks_walker) {
+            caller::record_java(vm.jvmti, observation, None);
+        }
+        // A hot method outruns the collector, and a count that drops calls is no count.
+        if is_ahead {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+    });
+}
+
+/// Picks one of each `interval` calls. Always the last would be blind to callers that take turns.
+struct Thinning {
+    interval: AtomicU64,
+    seed: AtomicU64,
+    seen: AtomicU64,
+}
+
+impl Thinning {
+    const fn new() -> Self {
+        Self { interval: AtomicU64::new(1), seed: AtomicU64::new(0), seen: AtomicU64::new(0) }
+    }
+
+    fn reset(&self, interval: u64) {
+        self.interval.store(interval, Relaxed);
+        self.seed.store(clock::monotonic_nanos(), Relaxed);
+        self.seen.store(0, Relaxed);
+    }
+
+    /// The number of calls that this one stands for, if it is picked.
+    fn pass(&self, recording: u32) -> Option<u64> {
+        if recording != RECORDING.load(Relaxed) {
+            return None;
+        }
+        let interval @ 2.. = self.interval.load(Relaxed) else { return Some(1) };
+        let index = self.seen.fetch_add(1, Relaxed);
+        let round = (index / interval).wrapping_add(self.seed.load(Relaxed));
+        let mixed = (0..2).fold(round, |bits, _| (bits ^ bits >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let picked = ((u128::from(mixed) * u128::from(interval)) >> 64) as u64;
+        (index % interval == picked).then_some(interval)
+    }
+}
