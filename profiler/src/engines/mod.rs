@@ -118,7 +118,7 @@ impl Engines {
 
         let counted = arguments.event.as_deref().filter(|event| methods::is_java_method(event));
         if counted.is_some() || !arguments.traces.is_empty() {
-            running.add(methods::start(jvm()?, counted, arguments)?);
+            running.add(methods::start(jvm()?, counted, arguments, can_walk_others)?);
         }
         let wall_interval = match arguments.event.as_deref().filter(|_| counted.is_none()) {
             Some("wall") => arguments.interval.or(arguments.wall).or(Some(DEFAULT_WALL_NANOS)),

@@ -13,7 +13,7 @@ use super::text::decode_text;
 use crate::os::memory::Address;
 
 /// What the probes of method profiling call. Its frames are left out of every stack.
-pub const PROBE_CLASS: &str = "java/lang/PyriteProbe";
+pub const PROBE_CLASS: &std::ffi::CStr = c"java/lang/PyriteProbe";
 
 /// The frames of one site. Sites that name the same frames share an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,7 +90,7 @@ impl Dictionary {
             frames.push(frame);
         }
         if !frames.is_empty() {
-            frames.retain(|frame| self.method(frame.method).owner != PROBE_CLASS);
+            frames.retain(|frame| self.method(frame.method).owner.as_bytes() != PROBE_CLASS.to_bytes());
             let site = self.intern(&frames);
             self.keys.insert(key, site);
         }

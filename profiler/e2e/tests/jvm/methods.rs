@@ -38,8 +38,20 @@ fn every_call_is_counted_under_its_caller() {
         let (stacks, _) = record(&mut app, &["-e", "Calls.tar*", "-i", "100"], "hot");
         assert_eq!(stacks.total(), 200_000);
         assert_near(stacks.share("Calls.first"), 0.5, 0.06, &stacks);
-        app.finish().assert_success();
+        assert!(!app.finish().assert_success().stdout.contains("warning"));
     });
+}
+
+#[test]
+fn probes_in_the_jdk_do_not_hang_virtual_threads() {
+    for features in ["stats", "agct"] {
+        let launch = jvm(21).workload("jdk21/VirtualCalls");
+        let options = format!(
+            "trace=java.lang.Thread.*,trace=jdk.internal.vm.*.*,trace=VirtualCalls.pause:1ms,features={features}"
+        );
+        let (stacks, _) = profile(launch, &options);
+        assert_eq!(stacks.leaf_count("VirtualCalls.pause"), 1000, "{stacks}");
+    }
 }
 
 #[test]

@@ -32,6 +32,8 @@ static PLAN: Mutex<Option<Arc<Plan>>> = Mutex::new(None);
 struct Plan {
     rules: Vec<Rule>,
     recording: u16,
+    /// Without our own walker, stacks come from JVMTI, which hangs in the code that mounts a virtual thread.
+    spares_jdk: bool,
     /// The names of the classes that have probes.
     changed: Mutex<HashSet<String>>,
 }
@@ -55,6 +57,7 @@ pub fn start(
     vm: &'static Vm,
     counted: Option<&str>,
     arguments: &Arguments,
+    has_walker: bool,
 ) -> Result<Box<dyn Engine>, String> {
     let traced = arguments.traces.iter().map(|trace| (trace.pattern.as_str(), Some(trace.threshold_nanos)));
     let rules = counted.map(|text| (text, None)).into_iter().chain(traced).map(|(text, threshold_nanos)| {
@@ -77,10 +80,14 @@ pub fn start(
         let refused = |error| format!("The JVM does not let its classes be rewritten ({error})");
         let jvmti = JVMTI.get_or_init(|| new_jvmti(vm)).map_err(refused)?;
         probes::install(jni).ok_or_else(|| {
-            format!("Could not define {PROBE_CLASS}. Another copy of this library may have; use that one")
+            format!("Could not define {PROBE_CLASS:?}. Another copy of this library may have; use that one")
         })?;
         let recording = probes::open(call_interval, trace_interval);
-        let plan = Arc::new(Plan { rules, recording, changed: Mutex::default() });
+        let spares_jdk = !has_walker && vm.feature_release >= 19;
+        if spares_jdk {
+            log!(Info, "With AsyncGetCallTrace on this JVM, the JDK's own methods cannot be profiled");
+        }
+        let plan = Arc::new(Plan { rules, recording, spares_jdk, changed: Mutex::default() });
         *os::lock(&PLAN) = Some(Arc::clone(&plan));
         let engine = Methods { vm, jvmti, plan, series: series.collect() };
         jvmti.set_enabled(&HOOK, true).map_err(refused)?;
@@ -166,7 +173,8 @@ impl Drop for Methods {
 impl Plan {
     fn rules_for(&self, class: &str) -> Vec<&Rule> {
         let fitting = self.rules.iter().filter(|rule| rule.pattern.fits_class(class));
-        fitting.filter(|_| !is_off_limits(class)).collect()
+        let is_spared = self.spares_jdk && ["java/", "jdk/", "sun/"].iter().any(|it| class.starts_with(it));
+        fitting.filter(|_| !is_spared && !is_off_limits(class)).collect()
     }
 
     fn unmatched(&self) -> impl Iterator<Item = &str> {
@@ -209,7 +217,7 @@ fn is_off_limits(class: &str) -> bool {
     // These switch stacks and threads under a running method.
     let switches_threads =
         class.starts_with("jdk/internal/vm/Continuation") || class == "java/lang/VirtualThread";
-    class == PROBE_CLASS || is_anonymous || switches_threads
+    class.as_bytes() == PROBE_CLASS.to_bytes() || is_anonymous || switches_threads
 }
 
 /// # Safety

@@ -1,6 +1,5 @@
 //! The native side of the probes: from a call to a sample.
 
-use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -11,10 +10,11 @@ use crate::engines::caller;
 use crate::engines::sampler::{self, Origin};
 use crate::engines::slots::Slot;
 use crate::hotspot::jni::{Jni, Object};
+use crate::hotspot::rebind::NativeMethod;
 use crate::hotspot::vm::Vm;
 use crate::os::memory::Address;
 use crate::os::{self, clock};
-use crate::store::{Observation, PROBE_CLASS};
+use crate::store::Observation;
 
 /// The recording whose probes count, or 0. A call that began before a stop goes on in the old code.
 static RECORDING: AtomicU32 = AtomicU32::new(0);
@@ -25,15 +25,13 @@ static TRACES: Thinning = Thinning::new();
 pub fn install(jni: Jni) -> Option<()> {
     static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
     if !IS_INSTALLED.load(Relaxed) {
-        let text = |text: &str| CString::new(text).unwrap_or_default();
-        let class = jni.define_boot_class(&text(PROBE_CLASS), &probe_class::bytes().ok()?)?;
+        jni.define_boot_class(probe_class::NAME, &probe_class::bytes().ok()?)?;
         let natives = [(probe_class::CALLED, called as *const ()), (probe_class::RETURNED, returned as _)];
-        for ([name, descriptor], function) in natives {
-            // SAFETY: each function has the parameters of its descriptor.
-            unsafe { jni.bind(class, &text(name), &text(descriptor), Address::of(function)) }?;
+        for ([name, signature], function) in natives {
+            let method = NativeMethod { class: probe_class::NAME, name, signature };
+            // SAFETY: each function has the parameters of its descriptor. Binding also initialises the class.
+            unsafe { method.bind(jni, Address::of(function)) }?;
         }
-        // Initialised now, so that no probe ever waits for that.
-        jni.class(&text(PROBE_CLASS))?;
         IS_INSTALLED.store(true, Relaxed);
     }
     Some(())

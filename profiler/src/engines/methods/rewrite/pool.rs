@@ -1,5 +1,7 @@
 //! A constant pool that only grows, so that every index in the class stays right.
 
+use std::ffi::CStr;
+
 use rustc_hash::FxHashMap;
 
 use super::Outcome;
@@ -80,9 +82,9 @@ impl<'a> Pool<'a> {
         self.add_reference(CLASS, &[name])
     }
 
-    pub fn method(&mut self, class: &str, [name, descriptor]: [&str; 2]) -> Outcome<u16> {
-        let texts = [self.text(name)?, self.text(descriptor)?];
-        let parts = [self.class(class)?, self.add_reference(NAME_AND_TYPE, &texts)?];
+    pub fn method(&mut self, class: &CStr, [name, descriptor]: [&CStr; 2]) -> Outcome<u16> {
+        let texts = [self.text(name.to_bytes())?, self.text(descriptor.to_bytes())?];
+        let parts = [self.class(class.to_bytes())?, self.add_reference(NAME_AND_TYPE, &texts)?];
         self.add_reference(METHOD, &parts)
     }
 

@@ -11,16 +11,18 @@
 //! }
 //! ```
 
+use std::ffi::CStr;
+
 use super::bytes::{Attribute, Writer};
 use super::instructions::{IFLT, ILOAD, INVOKESTATIC, LCMP, LLOAD, LSTORE, LSUB, RETURN, with_operand};
 use super::pool::Pool;
 use super::{MAGIC, NATIVE, Outcome, STATIC};
-use crate::store::PROBE_CLASS;
 
-pub const CALLED: [&str; 2] = ["called", "(I)V"];
-pub const RETURNED: [&str; 2] = ["returned", "(JI)V"];
-pub(super) const RETURNING: [&str; 2] = ["returning", "(JJI)V"];
-pub(super) const NANO_TIME: [&str; 2] = ["nanoTime", "()J"];
+pub const NAME: &CStr = crate::store::PROBE_CLASS;
+pub const CALLED: [&CStr; 2] = [c"called", c"(I)V"];
+pub const RETURNED: [&CStr; 2] = [c"returned", c"(JI)V"];
+pub(super) const RETURNING: [&CStr; 2] = [c"returning", c"(JJI)V"];
+pub(super) const NANO_TIME: [&CStr; 2] = [c"nanoTime", c"()J"];
 
 const PUBLIC: u16 = 0x1;
 const FINAL_CLASS: u16 = 0x30;
@@ -30,14 +32,18 @@ const JAVA_5: u16 = 49;
 pub fn bytes() -> Outcome<Vec<u8>> {
     let (mut pool, mut body) = (Pool::new(), Vec::new());
     let (interfaces, fields, methods) = (0, 0, 3);
-    let (this, parent) = (pool.class(PROBE_CLASS)?, pool.class("java/lang/Object")?);
+    let (this, parent) = (pool.class(NAME.to_bytes())?, pool.class("java/lang/Object")?);
     body.numbers(&[PUBLIC | FINAL_CLASS, this, parent, interfaces, fields, methods]);
     for [name, descriptor] in [CALLED, RETURNED] {
-        body.numbers(&[PUBLIC | STATIC | NATIVE, pool.text(name)?, pool.text(descriptor)?]);
+        body.numbers(&[
+            PUBLIC | STATIC | NATIVE,
+            pool.text(name.to_bytes())?,
+            pool.text(descriptor.to_bytes())?,
+        ]);
         body.attributes(&[])?;
     }
     let [name, descriptor] = RETURNING;
-    body.numbers(&[PUBLIC | STATIC, pool.text(name)?, pool.text(descriptor)?]);
+    body.numbers(&[PUBLIC | STATIC, pool.text(name.to_bytes())?, pool.text(descriptor.to_bytes())?]);
     body.attributes(&[Attribute { name: pool.text("Code")?, body: returning(&mut pool)? }])?;
     body.attributes(&[])?;
 
@@ -48,8 +54,8 @@ pub fn bytes() -> Outcome<Vec<u8>> {
 }
 
 fn returning(pool: &mut Pool) -> Outcome<Vec<u8>> {
-    let now = with_operand(INVOKESTATIC, pool.method("java/lang/System", NANO_TIME)?);
-    let report = with_operand(INVOKESTATIC, pool.method(PROBE_CLASS, RETURNED)?);
+    let now = with_operand(INVOKESTATIC, pool.method(c"java/lang/System", NANO_TIME)?);
+    let report = with_operand(INVOKESTATIC, pool.method(NAME, RETURNED)?);
     let instructions: [&[u8]; 6] = [
         &now,
         &[LLOAD, 0, LSUB, LSTORE, 0, LLOAD, 0, LLOAD, 2, LCMP],
