@@ -82,7 +82,7 @@ impl<'a> Client<'a> {
             retry_after: text(header::RETRY_AFTER)
                 .and_then(|seconds| seconds.trim().parse().ok())
                 .map(Duration::from_secs),
-            ..Failure::lasting(format!("{} {answer}", status.as_u16()))
+            ..Failure::lasting(format!("{} {answer}", status.as_u16()).trim_end().to_owned())
         })
     }
 }

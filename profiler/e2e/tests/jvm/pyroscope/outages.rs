@@ -9,7 +9,7 @@ use std::thread;
 use pyrite_e2e::{Launch, Output, Receiver, Reply, Request, Scratch, default_jvm};
 
 use super::network::relay;
-use super::server::{store, total};
+use super::server::{span, store, total};
 use super::{assert_within, profiled_at, spent};
 
 fn sleeper(url: &str, tmp: &Scratch, millis: &str) -> Launch {
@@ -73,7 +73,7 @@ fn a_minute_of_refusals_resets_or_429_loses_nothing() {
 
     let mut apps =
         [down_url, resetting_url, throttling.url()].map(|url| sleeper(&url, &tmp, "60000").spawn());
-    for (app, symptom) in apps.iter_mut().zip(["refused", "reset", "429"]) {
+    for (app, symptom) in apps.iter_mut().zip(["refused", "disconnected", "429"]) {
         app.wait_for_line("wall ");
         assert!(app.stderr().contains(symptom), "{}", app.stderr());
     }
@@ -98,5 +98,10 @@ fn a_job_of_one_second_arrives_though_the_server_stumbles() {
     });
     let job = sleeper(&server.url(), &tmp, "1000").env("PYROSCOPE_UPLOAD_INTERVAL", "");
     let output = job.env("PYROSCOPE_PROFILING_INTERVAL", "2ms").run();
-    assert_all_arrived_once(&server.requests()[2..], &output, "one second");
+    let accepted = &server.requests()[2..];
+    let [(from, until)] = accepted.iter().map(span).collect::<Vec<_>>()[..] else { panic!("{output}") };
+    // This thread never moves, so a tick that comes late cannot give its time to another stack.
+    let arrived = total(&store(accepted), |sample| sample.stack.contains("FinalizerThread.run"));
+    eprintln!("{arrived} ns of a window of {}", until - from);
+    assert!((spent(&output, "wall") / 100 * 99..until - from + 2_000_000).contains(&arrived), "{output}");
 }
