@@ -76,8 +76,10 @@ impl Push {
             );
         }
         for series in window.series.iter().filter(|series| series.lost > 0) {
+            // Every thread that ends under a wall tick costs one, which is no news.
+            let recorded: u64 = series.samples.iter().map(|sample| sample.count).sum();
             self.log.write(
-                LogLevel::Warn,
+                if series.lost > recorded / 100 { LogLevel::Warn } else { LogLevel::Debug },
                 &format!("{} {} samples of this window could not be recorded", series.lost, series.name),
             );
         }

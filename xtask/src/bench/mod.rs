@@ -1,6 +1,7 @@
 //! A module per benchmark. Each prints its figures beside the peer's and its goals; none fails on a figure.
 
 mod converter;
+mod pyroscope;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use crate::{files, jars};
 
 type Benchmark = fn(&Setup) -> Result<()>;
 
-pub const BENCHMARKS: &[(&str, Benchmark)] = &[("converter", converter::run)];
+pub const BENCHMARKS: &[(&str, Benchmark)] = &[("converter", converter::run), ("pyroscope", pyroscope::run)];
 
 pub struct Setup<'a> {
     pub project: &'a Project,

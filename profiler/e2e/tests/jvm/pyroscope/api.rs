@@ -86,6 +86,32 @@ fn the_application_can_replace_the_exporter_logger_and_scheduler() {
 }
 
 #[test]
+fn the_rest_of_the_public_api_compiles_and_answers() {
+    let labels = "labels [{inner=1, k=v, old=2}, true, true, true, {}]";
+    let expected = [
+        "config [true, surface, ASYNC, PT0.004S, CPU, 1m, 5ms, [CPU, LOCK, ALLOC], PT1M, 64, WARN, token, a.jfc, \
+         surface, JFR, 9, {k=v}, 3, 9, 2, true, true, {X-A=1, X-B=2}, PT20S, PT30S, tenant, error, cstack=no, user, \
+         password, surface, true, 250]",
+        "values [javaspy, true, ctimer, true, otlp, 2, PT0.015S, a{b=c}, {x=y}, false]",
+        "providers [{p=q}, set, set]",
+        labels,
+        labels,
+        "snapshot [1970-01-01T00:00:00Z, true, true, false]",
+    ];
+    for version in [8, 25] {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let java =
+            jvm(version).workload("PyroscopeSurface").classpath(jar("pyroscope.jar")).env("SURFACE", "set");
+        let output =
+            java.flag(format!("-Djava.io.tmpdir={}", tmp.path().display())).arg(server.url()).succeed();
+        assert_eq!(output.stdout.lines().collect::<Vec<_>>(), expected, "{output}");
+        let requests = server.requests();
+        assert!(requests.len() >= 2 && requests.iter().all(|it| it.header("x-b") == Some("2")), "{output}");
+        assert!(total(&store(&requests), |sample| sample.stack.contains("Budget.burn")) > 0);
+    }
+}
+
+#[test]
 fn settings_that_need_the_java_scheduler_also_send_their_last_window() {
     for (name, value) in [("PYROSCOPE_GC_BEFORE_DUMP", "true"), ("PYROSCOPE_SAMPLING_RATE", "0.5")] {
         let (server, tmp) = (Receiver::start(), Scratch::new());

@@ -73,7 +73,7 @@ fn a_minute_of_refusals_resets_or_429_loses_nothing() {
 
     let mut apps =
         [down_url, resetting_url, throttling.url()].map(|url| sleeper(&url, &tmp, "60000").spawn());
-    for (app, symptom) in apps.iter_mut().zip(["refused", "disconnected", "429"]) {
+    for (app, symptom) in apps.iter_mut().zip(["refused", "will be sent again", "429"]) {
         app.wait_for_line("wall ");
         assert!(app.stderr().contains(symptom), "{}", app.stderr());
     }

@@ -24,7 +24,7 @@ const WAITED: &str = "mutex:delay:nanoseconds";
 #[rustfmt::skip]
 pub const SCENARIOS: [Scenario; 5] = [
     Scenario { event: "itimer", work: ["cpu", "1500"], method: "Budget.burn", kind: CPU, periods: ["cpu:nanoseconds"; 4] },
-    Scenario { event: "cpu", work: ["cpu", "600"], method: "Budget.burn", kind: CPU, periods: ["cpu:nanoseconds"; 4] },
+    Scenario { event: "cpu", work: ["cpu", "1000"], method: "Budget.burn", kind: CPU, periods: ["cpu:nanoseconds"; 4] },
     Scenario {
         event: "wall", work: ["wall", "2000"], method: "Budget.idle", kind: "wall:wall:nanoseconds",
         periods: ["cpu:nanoseconds", "wall:nanoseconds", "wall:nanoseconds", "wall:nanoseconds"],
@@ -47,7 +47,8 @@ impl Scenario {
     /// Returns the true total.
     pub fn run(&self, budget: Launch, format: usize) -> u64 {
         // 6 ms is no whole rate, and an allocation every 64 KiB puts 5% at six standard deviations.
-        // While the JVM and the profiler start, itimer and a late wall tick misplace some time.
+        // itimer mixes up threads that run together, so it gets no company: no start-up, compiler or upload.
+        // A wall tick that start-up delays would also misplace some time.
         let warm_up = if self.work[0] == "cpu" { ["wall", "400"] } else { ["cpu", "200"] };
         let output = budget
             .flag("-XX:TieredStopAtLevel=1")
@@ -55,7 +56,7 @@ impl Scenario {
             .args(self.work)
             .env("PYROSCOPE_FORMAT", FORMATS[format])
             .env("PYROSCOPE_LABELS", "region=eu")
-            .env("PYROSCOPE_UPLOAD_INTERVAL", "500ms")
+            .env("PYROSCOPE_UPLOAD_INTERVAL", if self.event == "itimer" { "1h" } else { "500ms" })
             .env("PYROSCOPE_PROFILER_EVENT", self.event)
             .env("PYROSCOPE_PROFILING_INTERVAL", "6ms")
             .env("PYROSCOPE_PROFILER_ALLOC", if self.event == "alloc" { "64k" } else { "" })

@@ -2,6 +2,7 @@ package io.pyroscope.javaagent.config;
 
 import io.pyroscope.javaagent.api.Logger;
 import io.pyroscope.javaagent.internal.Labels;
+import io.pyroscope.javaagent.internal.Messages;
 import java.util.Map;
 
 /** A configuration in the native library's argument grammar. This is not API. */
@@ -19,7 +20,10 @@ public final class AgentArguments {
         if (Config.turnsOnAlloc(config.profilingAlloc)) {
             text.append(",alloc=").append(config.profilingAlloc);
         }
-        if (config.allocLive) {
+        // One configuration often serves JVMs of all ages, and the old ones must still be profiled.
+        if (config.allocLive && System.getProperty("java.specification.version").startsWith("1.")) {
+            Messages.preconfig(Logger.Level.WARN, "PYROSCOPE_ALLOC_LIVE is ignored: it needs JDK 11 or later");
+        } else if (config.allocLive) {
             text.append(",live");
         }
         if (!config.profilingLock.isEmpty()) {
