@@ -7,6 +7,8 @@ import java.util.Map;
 
 /** A configuration in the native library's argument grammar. This is not API. */
 public final class AgentArguments {
+    private static volatile boolean hasWarnedOfLive;
+
     private final StringBuilder text = new StringBuilder();
 
     private AgentArguments() {}
@@ -22,7 +24,10 @@ public final class AgentArguments {
         }
         // One configuration often serves JVMs of all ages, and the old ones must still be profiled.
         if (config.allocLive && System.getProperty("java.specification.version").startsWith("1.")) {
-            Messages.preconfig(Logger.Level.WARN, "PYROSCOPE_ALLOC_LIVE is ignored: it needs JDK 11 or later");
+            if (!hasWarnedOfLive) {
+                hasWarnedOfLive = true;
+                Messages.preconfig(Logger.Level.WARN, "PYROSCOPE_ALLOC_LIVE is ignored: it needs JDK 11 or later");
+            }
         } else if (config.allocLive) {
             text.append(",live");
         }
