@@ -59,14 +59,23 @@ pub(crate) struct CallTree<'v> {
 #[derive(Clone, Copy, Default)]
 struct Cursor {
     node: NodeId,
-    depth: u32,
+    /// Only to be compared with `skip`, so it stops growing at its limit.
+    depth: u16,
     matches: Matches,
 }
 
+/// There is one for each node of the profile, which may be millions.
+#[repr(Rust, packed(4))]
 struct Visit {
     stack: StackId,
     cursor: Cursor,
     count: u64,
+}
+
+impl Visit {
+    fn add(&mut self, count: u64) {
+        self.count = self.count.saturating_add(count);
+    }
 }
 
 impl<'v> CallTree<'v> {
@@ -121,8 +130,7 @@ impl<'v> CallTree<'v> {
                 if cursor.matches.passes(view) {
                     self.own[cursor.node as usize].add(Amount::of(sample));
                     if let Some(stack) = sample.stack {
-                        let count = &mut visits[visit_of[stack.0 as usize] as usize].count;
-                        *count = count.saturating_add(sample.count);
+                        visits[visit_of[stack.0 as usize] as usize].add(sample.count);
                     }
                     placed(cursor.node, sample);
                 }
@@ -139,16 +147,19 @@ impl<'v> CallTree<'v> {
 
     /// Forgets the visits, after crediting each one's samples to the tier of every frame on its way.
     fn end_visits(&mut self, profile: &Profile, visits: &mut Vec<Visit>, visit_of: &mut [u32]) {
-        if let Some(tiers) = &mut self.tiers {
-            tiers.resize(self.nodes.len(), [0; 3]);
-        }
+        // Credits wait until the visits have given their memory back, since they touch all of the tiers'.
+        let mut credits: Vec<(NodeId, u8, u64)> = Vec::new();
         while let Some(Visit { stack, cursor, count }) = visits.pop() {
             visit_of[stack.0 as usize] = UNVISITED;
-            let Some(tiers) = &mut self.tiers else { continue };
+            if visits.len() % (1 << 16) == 1 << 15 {
+                visits.shrink_to_fit();
+            }
+            if self.tiers.is_none() {
+                continue;
+            }
             let stack = &profile.stacks[stack.0 as usize];
             if let Some(parent) = stack.parent {
-                let total = &mut visits[visit_of[parent.0 as usize] as usize].count;
-                *total = total.saturating_add(count);
+                visits[visit_of[parent.0 as usize] as usize].add(count);
             }
             let tier = match stack.frame.kind {
                 FrameKind::Interpreted => 0,
@@ -156,16 +167,25 @@ impl<'v> CallTree<'v> {
                 FrameKind::Inlined => 2,
                 _ => continue,
             };
-            if cursor.depth > self.view.skip {
-                let total = &mut tiers[cursor.node as usize][tier];
-                *total = total.saturating_add(count);
+            if cursor.node != ROOT {
+                credits.push((cursor.node, tier, count));
             }
+        }
+        let Some(tiers) = &mut self.tiers else { return };
+        tiers.resize(self.nodes.len(), [0; 3]);
+        for (node, tier, count) in credits {
+            let total = &mut tiers[node as usize][usize::from(tier)];
+            *total = total.saturating_add(count);
         }
     }
 
     fn step(&mut self, from: Cursor, label: LabelId) -> Cursor {
-        let node = if from.depth < self.view.skip { ROOT } else { self.child(from.node, label) };
-        Cursor { node, depth: from.depth + 1, matches: from.matches.and(self.labels.get(label).matches) }
+        let node = if u32::from(from.depth) < self.view.skip { ROOT } else { self.child(from.node, label) };
+        Cursor {
+            node,
+            depth: from.depth.saturating_add(1),
+            matches: from.matches.and(self.labels.get(label).matches),
+        }
     }
 
     pub fn child(&mut self, parent: NodeId, label: LabelId) -> NodeId {
@@ -180,6 +200,11 @@ impl<'v> CallTree<'v> {
             self.own.push(Amount::default());
         }
         found
+    }
+
+    /// Frees the index of children. No node may be added afterwards.
+    pub fn seal(&mut self) {
+        self.children = FxHashMap::default();
     }
 
     /// Empties the tree of samples, keeping its nodes, and returns what each held.

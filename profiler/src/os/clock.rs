@@ -7,10 +7,13 @@ pub fn monotonic_nanos() -> u64 {
 }
 
 /// How far the monotonic clock is ahead of `System.nanoTime`, which on macOS stands still during sleep.
+#[cfg(target_os = "macos")]
 pub fn lead_over_java() -> u64 {
-    #[cfg(target_os = "macos")]
-    return monotonic_nanos().wrapping_sub(read(libc::CLOCK_UPTIME_RAW).unwrap_or(0));
-    #[cfg(not(target_os = "macos"))]
+    monotonic_nanos().wrapping_sub(read(libc::CLOCK_UPTIME_RAW).unwrap_or(0))
+}
+
+#[cfg(not(target_os = "macos"))]
+pub fn lead_over_java() -> u64 {
     0
 }
 

@@ -1,4 +1,4 @@
-//! Builds a profile in which every method, stack and sum appears once.
+//! Builds a profile in which methods appear once and, as a rule, stacks and sums too.
 
 use std::hash::Hash;
 
@@ -20,6 +20,7 @@ pub(super) struct Builder {
     first_sums: Vec<(u32, u32)>,
     other_sums: FxHashMap<SumKey, u32>,
     prefixes: Vec<u64>,
+    only_appends: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -78,6 +79,10 @@ impl Builder {
             fingerprint = extend(fingerprint, frame);
             fingerprint
         }));
+        // Without a branch between them, the first few misses are waited for together.
+        std::hint::black_box(
+            self.prefixes.iter().rev().take(6).fold(0, |sum, &prefix| sum ^ self.stacks.touch(prefix)),
+        );
         let known = self
             .prefixes
             .iter()
@@ -107,12 +112,27 @@ impl Builder {
         })
     }
 
+    /// Frees the indexes. From now on [`Builder::adopt`] and [`Builder::add`] append what they are given.
+    pub fn stop_sharing(&mut self) {
+        self.forget_sums();
+        (self.stacks, self.fingerprints, self.only_appends) = (StackTable::default(), Vec::new(), true);
+    }
+
+    /// Later samples go to new sums, so the stacks of those so far may be changed.
+    pub fn forget_sums(&mut self) {
+        (self.first_sums, self.other_sums) = Default::default();
+    }
+
     /// Adds a sample to the sum of those with the same stack, thread, class, time and kind of detail.
     pub fn add(&mut self, series: usize, sample: Sample) {
         let key = SumKey::new(series, &sample);
         let samples = &mut self.profile.series[series].samples;
+        if self.only_appends {
+            return samples.push(sample);
+        }
         let new = samples.len() as u32;
-        self.first_sums.resize(self.profile.stacks.len(), (0, 0));
+        let length = sample.stack.map_or(0, |stack| stack.0 as usize + 1);
+        self.first_sums.resize(self.first_sums.len().max(length), (0, 0));
         let index = match sample.stack.map(|stack| &mut self.first_sums[stack.0 as usize]) {
             Some(first @ (0, _)) => {
                 *first = (key.series + 1, new);
@@ -138,6 +158,22 @@ impl Builder {
         sum.weight = sum.weight.saturating_add(sample.weight);
     }
 
+    /// Joins most of the sums that have become equal since [`Builder::forget_sums`], without an index.
+    pub fn join_sums(&mut self) {
+        for series in &mut self.profile.series {
+            series.samples.sort_unstable_by_key(|sample| sample.stack);
+            series.samples.dedup_by(|next, kept| {
+                let is_equal = SumKey::new(0, next) == SumKey::new(0, kept);
+                if is_equal {
+                    kept.count = kept.count.saturating_add(next.count);
+                    kept.weight = kept.weight.saturating_add(next.weight);
+                }
+                is_equal
+            });
+            series.samples.shrink_to_fit();
+        }
+    }
+
     /// Takes in another profile's tables, and returns what turns one of its samples into one of ours.
     pub fn adopt(&mut self, other: &mut Profile) -> impl Fn(Sample) -> Sample + use<> {
         let methods: Vec<_> = other.methods.drain(..).map(|method| self.method(method)).collect();
@@ -145,8 +181,14 @@ impl Builder {
         let classes: Vec<_> = other.classes.drain(..).map(|class| self.class(class)).collect();
         let mut stacks: Vec<StackId> = Vec::with_capacity(other.stacks.len());
         for StackNode { parent, frame } in std::mem::take(&mut other.stacks) {
+            let parent = parent.map(|parent| stacks[parent.0 as usize]);
             let frame = Frame { method: methods[frame.method.0 as usize], ..frame };
-            stacks.push(self.child(parent.map(|parent| stacks[parent.0 as usize]), frame));
+            stacks.push(if self.only_appends {
+                self.profile.stacks.push(StackNode { parent, frame });
+                StackId(self.profile.stacks.len() as u32 - 1)
+            } else {
+                self.child(parent, frame)
+            });
         }
         move |sample| Sample {
             stack: sample.stack.map(|id| stacks[id.0 as usize]),
@@ -184,6 +226,11 @@ impl StackTable {
             }
             at = (at + 1) & (self.slots.len() - 1);
         }
+    }
+
+    /// Brings the place of a fingerprint into the processor's cache.
+    fn touch(&self, fingerprint: u64) -> u32 {
+        self.slots.get(self.home((fingerprint >> 32) as u32)).map_or(0, |slot| slot[2])
     }
 
     fn push(&mut self, fingerprint: u64) -> StackId {

@@ -58,12 +58,12 @@ impl Header {
 
 /// `first_start` is when the recording's first chunk began.
 pub(super) fn parse(
-    bytes: &[u8],
+    chunk: Vec<u8>,
     header: Header,
     first_start: u64,
     options: &ReadOptions,
 ) -> Parsed<Contents> {
-    let is_cut = bytes.len() < header.size;
+    let (bytes, is_cut) = (&chunk[..], chunk.len() < header.size);
     // The links between checkpoints begin at the last, which a cut removes. So all are found by passing by.
     let (mut checkpoints, mut last_metadata) = (Vec::new(), None);
     each_record(bytes, is_cut, |start, type_id, cursor| {
@@ -81,13 +81,16 @@ pub(super) fn parse(
             return Err(Fault { at: 24, cause: "the chunk has no metadata; was it still being written?" });
         }
     };
-    let mut pools = Pools::new(bytes, &metadata, options.positions);
+    let mut pools = Pools::new(&metadata, options.positions);
     if !metadata.types.is_empty() {
         checkpoints.iter_mut().try_for_each(|cursor| pools.read_checkpoint(cursor))?;
     }
     let mut events = Events::new(&metadata, pools, header, first_start, is_cut, options);
     each_record(bytes, is_cut, |_, type_id, mut cursor| events.read(type_id, &mut cursor))?;
-    Ok(events.contents)
+    let (mut contents, stacks) = events.finish();
+    let stacks = stacks.read(chunk, &mut contents.builder)?;
+    contents.place_stacks(&stacks, is_cut);
+    Ok(contents)
 }
 
 /// Calls `visit` with the position, type and fields of each whole record.

@@ -8,6 +8,7 @@ use super::chunk::Header;
 use super::cursor::{Cursor, Parsed};
 use super::metadata::{Metadata, Plan, Values};
 use super::pools::Pools;
+use super::stacks::{ReadStack, Stacks};
 use crate::model::{Detail, Sample, Series, ThreadId};
 use crate::read::builder::Builder;
 use crate::read::{ReadOptions, Source};
@@ -25,6 +26,25 @@ pub(super) struct Contents {
     pub spans: Vec<(ThreadId, RangeInclusive<u64>)>,
     /// Samples whose stacks were in the part that is cut off.
     pub dropped: u64,
+}
+
+impl Contents {
+    /// Replaces the stand-ins. Of a chunk that is cut, samples with frames that cannot be named are dropped.
+    pub fn place_stacks(&mut self, stacks: &[ReadStack], is_cut: bool) {
+        let series = self.builder.profile.series.iter_mut().map(|series| &mut series.samples);
+        for samples in series.chain([&mut self.blocks]) {
+            samples.retain_mut(|sample| {
+                let Some(stack) = sample.stack.map(|stand_in| stacks[stand_in.0 as usize]) else {
+                    return true;
+                };
+                sample.stack = stack.id;
+                let is_kept = stack.is_whole || !is_cut;
+                self.dropped = self.dropped.saturating_add(if is_kept { 0 } else { sample.count });
+                is_kept
+            });
+        }
+        self.builder.join_sums();
+    }
 }
 
 pub(super) fn new_builder() -> Builder {
@@ -82,10 +102,10 @@ fn kind(name: &str) -> Option<Kind> {
     })
 }
 
-pub(super) struct Events<'a> {
-    pub contents: Contents,
+pub(super) struct Events<'a, 'm> {
+    contents: Contents,
     plans: FxHashMap<u64, (Kind, Plan<'a>)>,
-    pools: Pools<'a>,
+    pools: Pools<'a, 'm>,
     header: Header,
     first_start: u64,
     window: RangeInclusive<u64>,
@@ -96,10 +116,10 @@ pub(super) struct Events<'a> {
     runnable_state: Option<u64>,
 }
 
-impl<'a> Events<'a> {
+impl<'a, 'm> Events<'a, 'm> {
     pub fn new(
         metadata: &'a Metadata,
-        pools: Pools<'a>,
+        pools: Pools<'a, 'm>,
         header: Header,
         first_start: u64,
         is_cut: bool,
@@ -135,18 +155,18 @@ impl<'a> Events<'a> {
         match *kind {
             // The JDK samples threads that run Java, on a CPU or not, so its samples serve as either kind.
             Kind::Execution if self.default_state.is_none() && self.options.sources == [Source::Wall] => {
-                self.sample(Source::Wall, false, &values)?;
+                self.sample(Source::Wall, false, &values);
             }
             Kind::Execution if self.default_state.is_none_or(|default| state == Some(default)) => {
-                self.sample(Source::Cpu, false, &values)?
+                self.sample(Source::Cpu, false, &values)
             }
-            Kind::Execution | Kind::NativeMethod => self.sample(Source::Wall, false, &values)?,
-            Kind::OutsideTlab => self.sample(Source::Alloc, true, &values)?,
+            Kind::Execution | Kind::NativeMethod => self.sample(Source::Wall, false, &values),
+            Kind::OutsideTlab => self.sample(Source::Alloc, true, &values),
             Kind::Other(source) => {
                 if source == Source::Trace && self.options.tag.is_none() {
                     self.span(&values);
                 }
-                self.sample(source, false, &values)?;
+                self.sample(source, false, &values);
             }
             Kind::Free => self.free(&values),
             Kind::Span
@@ -158,13 +178,20 @@ impl<'a> Events<'a> {
         Ok(())
     }
 
-    fn sample(&mut self, source: Source, outside_tlab: bool, values: &Values) -> Parsed<()> {
+    /// The samples' stacks are still stand-ins.
+    pub fn finish(mut self) -> (Contents, Stacks<'m>) {
+        let stacks = self.pools.into_stacks(&mut self.contents.builder);
+        self.contents.builder.forget_sums();
+        (self.contents, stacks)
+    }
+
+    fn sample(&mut self, source: Source, outside_tlab: bool, values: &Values) {
         let [start, duration, thread, stack, class, state, size, estimate, address] = values.numbers;
         self.contents.present[source as usize] = true;
         let time = self.header.time(start);
         let is_wanted = self.options.sources.is_empty() || self.options.sources.contains(&source);
         if !is_wanted || !self.window.contains(&time) || !self.has_wanted_state(source, state) {
-            return Ok(());
+            return;
         }
         let (count, weight, detail) = match source {
             Source::Cpu => (1, 0, Detail::None),
@@ -181,11 +208,11 @@ impl<'a> Events<'a> {
         };
         let builder = &mut self.contents.builder;
         self.pools.met_missing = false;
-        let stack = self.pools.stack(stack, builder)?;
+        let stack = self.pools.stack(stack);
         let class = if class == 0 { None } else { self.pools.class(class, builder) };
         if self.is_cut && self.pools.met_missing {
             self.contents.dropped = self.contents.dropped.saturating_add(count);
-            return Ok(());
+            return;
         }
         let thread = (self.options.threads || self.options.filters_by_span())
             .then(|| self.pools.thread(thread, builder));
@@ -200,7 +227,6 @@ impl<'a> Events<'a> {
                 Sample { time_nanos: super::kept_time(time, self.first_start, self.options), ..sample },
             );
         }
-        Ok(())
     }
 
     fn has_wanted_state(&self, source: Source, state: u64) -> bool {

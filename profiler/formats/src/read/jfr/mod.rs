@@ -7,6 +7,7 @@ mod events;
 mod metadata;
 mod pools;
 mod recording;
+mod stacks;
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -19,6 +20,8 @@ use crate::jfr::{HEADER_SIZE, MAGIC};
 
 /// No further chunk is read while this many bytes are being parsed.
 const MOST_IN_FLIGHT: usize = 256 << 20;
+/// A smaller chunk, like the one that begins each of our recordings, keeps no CPU busy.
+const TRIVIAL_CHUNK: usize = 256 << 10;
 
 pub(super) fn read(input: &mut Input, options: &ReadOptions) -> Result<Reading> {
     let workers = std::thread::available_parallelism().map_or(1, usize::from);
@@ -38,16 +41,17 @@ pub(super) fn read(input: &mut Input, options: &ReadOptions) -> Result<Reading> 
             }
             if let Some(header) = header {
                 let first_start = *first_start.get_or_insert(header.start_nanos);
-                let parse = move || chunk::parse(&bytes, header, first_start, options).map_err(locate);
+                let parse = move || chunk::parse(bytes, header, first_start, options).map_err(locate);
                 parsing.push_back((header, scope.spawn(parse)));
             }
             while is_last
-                || parsing.len() >= workers
+                || parsing.len() >= workers * 4
+                || parsing.iter().filter(|(header, _)| header.size >= TRIVIAL_CHUNK).count() >= workers
                 || parsing.iter().map(|(header, _)| header.size as u64).sum::<u64>() >= MOST_IN_FLIGHT as u64
             {
                 let Some((header, worker)) = parsing.pop_front() else { break };
-                recording
-                    .add(header, worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+                let contents = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                recording.add(header, contents, is_last);
             }
         }
         Ok(())

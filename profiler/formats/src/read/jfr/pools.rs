@@ -1,15 +1,13 @@
-//! A chunk's constant pools. Entries are indexed as they are passed, and named only when a sample uses them.
+//! A chunk's constant pools. Entries are indexed as they are passed, and named later.
 
 use rustc_hash::FxHashMap;
 
-use super::cursor::{CONTINUATION_BITS, Cursor, Parsed, Text};
+use super::cursor::{Cursor, Parsed, Text};
 use super::metadata::{Field, Metadata, Plan};
+use super::stacks::{KnownMethod, Stacks};
 use crate::jfr::{KERNEL_DESCRIPTOR, MARKER_MODIFIERS, NATIVE_DESCRIPTOR};
-use crate::model::{ClassId, Frame, FrameKind, Method, MethodId, StackId, Thread, ThreadId};
-use crate::read::MAX_DEPTH;
+use crate::model::{ClassId, FrameKind, Method, StackId, Thread, ThreadId};
 use crate::read::builder::Builder;
-
-const SMALL_KEYS: u64 = 1 << 20;
 
 /// A table entry that is worked out on first use.
 #[derive(Clone, Copy)]
@@ -21,64 +19,38 @@ enum Lazy<Stored, Known> {
 /// The native and the Java id, and the native and the Java name.
 type StoredThread<'a> = ([u64; 2], [Text<'a>; 2]);
 
-#[derive(Clone, Copy)]
-struct KnownMethod {
-    id: MethodId,
-    /// What a frame of the type `Native` is: the JDK uses it for Java's native methods too.
-    native_kind: FrameKind,
-}
-
-pub(super) struct Pools<'a> {
-    chunk: &'a [u8],
-    metadata: &'a Metadata,
-    keep_positions: bool,
-    /// Whether stacks are laid out as every known writer does it, which allows a faster way to read them.
-    has_usual_frames: bool,
-    frame_plan: Plan<'a>,
+/// It borrows from the chunk and, for longer, from the metadata.
+pub(super) struct Pools<'a, 'm> {
+    metadata: &'m Metadata,
     strings: FxHashMap<u64, Text<'a>>,
     symbols: FxHashMap<u64, Text<'a>>,
     states: FxHashMap<u64, Text<'a>>,
-    frame_kinds: [FrameKind; 16],
     /// The symbol of each class's name.
     class_names: FxHashMap<u64, u64>,
     classes: FxHashMap<u64, ClassId>,
     /// The class, name, descriptor and modifiers.
     stored_methods: FxHashMap<u64, [u64; 4]>,
-    methods: FxHashMap<u64, KnownMethod>,
-    /// The same, for the small keys that profilers use: this is looked at for every frame.
-    small_methods: Vec<Option<KnownMethod>>,
     /// The position of each stack's array of frames.
-    stacks: FxHashMap<u64, Lazy<u32, Option<StackId>>>,
+    stack_keys: FxHashMap<u64, Lazy<u32, StackId>>,
+    stacks: Stacks<'m>,
     threads: FxHashMap<u64, Lazy<StoredThread<'a>, ThreadId>>,
-    frames: Vec<Frame>,
     /// Set when a key is not in its pool.
     pub met_missing: bool,
 }
 
-impl<'a> Pools<'a> {
-    pub fn new(chunk: &'a [u8], metadata: &'a Metadata, keep_positions: bool) -> Self {
-        const FRAME_FIELDS: [&str; 4] = ["method", "lineNumber", "bytecodeIndex", "type"];
-        let frame = metadata.types.values().find(|declared| declared.name == "jdk.types.StackFrame");
-        let fields = frame.map_or(&[][..], |declared| &declared.fields);
+impl<'a, 'm> Pools<'a, 'm> {
+    pub fn new(metadata: &'m Metadata, keep_positions: bool) -> Self {
         Pools {
-            chunk,
             metadata,
-            keep_positions,
-            has_usual_frames: fields.iter().map(|field| &field.name).eq(FRAME_FIELDS)
-                && fields.iter().all(Field::is_integer),
-            frame_plan: Plan::new(metadata, fields, &FRAME_FIELDS, &[]),
             strings: FxHashMap::default(),
             symbols: FxHashMap::default(),
             states: FxHashMap::default(),
-            frame_kinds: [FrameKind::Compiled; 16],
             class_names: FxHashMap::default(),
             classes: FxHashMap::default(),
             stored_methods: FxHashMap::default(),
-            methods: FxHashMap::default(),
-            small_methods: Vec::new(),
-            stacks: FxHashMap::default(),
+            stack_keys: FxHashMap::default(),
+            stacks: Stacks::new(metadata, keep_positions),
             threads: FxHashMap::default(),
-            frames: Vec::new(),
             met_missing: false,
         }
     }
@@ -101,7 +73,7 @@ impl<'a> Pools<'a> {
                 &["string|description|name|osName", "javaName"],
             );
             if declared.name == "jdk.types.StackTrace" {
-                self.stacks.reserve(count.min(1 << 20));
+                self.stack_keys.reserve(count.min(1 << 20));
             }
             for _ in 0..count {
                 let key = cursor.long()?;
@@ -134,9 +106,9 @@ impl<'a> Pools<'a> {
         for field in fields {
             let is_frames = field.is_array && field.name == "frames";
             if is_frames {
-                self.stacks.insert(key, Lazy::Stored(cursor.at as u32));
+                self.stack_keys.insert(key, Lazy::Stored(cursor.at as u32));
             }
-            if is_frames && self.has_usual_frames {
+            if is_frames && self.stacks.has_usual_frames {
                 let depth = cursor.count()?;
                 cursor.skip_longs(depth.saturating_mul(4))?;
             } else {
@@ -156,8 +128,8 @@ impl<'a> Pools<'a> {
             "C1 compiled" => FrameKind::C1Compiled,
             _ => FrameKind::Compiled,
         };
-        if key < self.frame_kinds.len() as u64 {
-            self.frame_kinds[key as usize] = kind;
+        if key < self.stacks.frame_kinds.len() as u64 {
+            self.stacks.frame_kinds[key as usize] = kind;
         }
     }
 
@@ -212,94 +184,34 @@ impl<'a> Pools<'a> {
         thread
     }
 
-    pub fn stack(&mut self, key: u64, builder: &mut Builder) -> Parsed<Option<StackId>> {
-        let position = match self.stacks.get(&key) {
-            Some(&Lazy::Known(stack)) => return Ok(stack),
-            Some(&Lazy::Stored(position)) => position,
-            None => {
-                self.met_missing |= key != 0;
-                return Ok(None);
-            }
+    /// A stand-in, which holds until the stacks are read.
+    pub fn stack(&mut self, key: u64) -> Option<StackId> {
+        let Some(entry) = self.stack_keys.get_mut(&key) else {
+            self.met_missing |= key != 0;
+            return None;
         };
-        let mut cursor = Cursor::new(self.chunk, position as usize);
-        let depth = cursor.count()?;
-        if depth > MAX_DEPTH {
-            return Err(cursor.fault("a stack has more than the limit of 65536 frames"));
-        }
-        let mut frames = std::mem::take(&mut self.frames);
-        frames.clear();
-        for _ in 0..depth {
-            let [method, line, bytecode_index, frame_type] = self.read_frame(&mut cursor)?;
-            let method = match self.known_method(method) {
-                Some(known) => known,
-                None => self.name_method(method, builder),
-            };
-            let kind = self.frame_kinds[frame_type.min(15) as usize];
-            let is_typed_by_method = kind == FrameKind::Native || method.native_kind == FrameKind::Marker;
-            let kind = if is_typed_by_method { method.native_kind } else { kind };
-            // An unknown line is -1.
-            let position = |number: u64| (number as i32).max(0) as u32;
-            frames.push(Frame {
-                method: method.id,
-                kind,
-                line: position(line),
-                bytecode_index: position(bytecode_index),
-            });
-        }
-        let stack = builder.stack(&frames);
-        self.frames = frames;
-        if !self.met_missing {
-            self.stacks.insert(key, Lazy::Known(stack));
-        }
-        Ok(stack)
+        let stand_in = match *entry {
+            Lazy::Known(stand_in) => stand_in,
+            Lazy::Stored(position) => self.stacks.want(position),
+        };
+        *entry = Lazy::Known(stand_in);
+        Some(stand_in)
     }
 
-    #[inline(always)]
-    fn read_frame(&self, cursor: &mut Cursor<'a>) -> Parsed<[u64; 4]> {
-        if !self.keep_positions
-            && self.has_usual_frames
-            && let Some(word) = cursor.word()
-        {
-            // The lengths of integers are unpredictable, so a frame that fits a word is read without a branch on them.
-            let ends = !word & CONTINUATION_BITS;
-            let third_on = (ends & ends.wrapping_sub(1)) & (ends & ends.wrapping_sub(1)).wrapping_sub(1);
-            let type_shift = third_on.trailing_zeros() + 1;
-            if type_shift < 64 && ends & 0xffff_ffff != 0 && word >> type_shift & 0x80 == 0 {
-                let key = word & (ends ^ (ends - 1));
-                let method = key & 0x7f | key >> 1 & 0x3f80 | key >> 2 & 0x1f_c000 | key >> 3 & 0xfe0_0000;
-                cursor.at += type_shift as usize / 8 + 1;
-                return Ok([method, 0, 0, word >> type_shift & 0x7f]);
+    /// Names the methods, which is the last use of the chunk's texts.
+    pub fn into_stacks(mut self, builder: &mut Builder) -> Stacks<'m> {
+        if self.stacks.are_wanted() {
+            for (key, stored) in std::mem::take(&mut self.stored_methods) {
+                let method = self.name_method(stored, builder);
+                self.stacks.define_method(key, method);
             }
         }
-        let [method, line, bytecode_index, frame_type] = if self.has_usual_frames {
-            [cursor.long()?, cursor.long()?, cursor.long()?, cursor.long()?]
-        } else {
-            let [method, line, bytecode_index, frame_type, ..] = self.frame_plan.read(cursor)?.numbers;
-            [method, line, bytecode_index, frame_type]
-        };
-        Ok(if self.keep_positions {
-            [method, line, bytecode_index, frame_type]
-        } else {
-            [method, 0, 0, frame_type]
-        })
+        self.stacks
     }
 
-    #[inline(always)]
-    fn known_method(&self, key: u64) -> Option<KnownMethod> {
-        if key < SMALL_KEYS {
-            *self.small_methods.get(key as usize)?
-        } else {
-            self.methods.get(&key).copied()
-        }
-    }
-
-    #[cold]
-    fn name_method(&mut self, key: u64, builder: &mut Builder) -> KnownMethod {
-        let Some(&[class, name, descriptor, modifiers]) = self.stored_methods.get(&key) else {
-            self.met_missing = true;
-            let unknown = Method { name: "unknown".into(), ..Method::default() };
-            return KnownMethod { id: builder.method(unknown), native_kind: FrameKind::Marker };
-        };
+    fn name_method(&mut self, stored: [u64; 4], builder: &mut Builder) -> KnownMethod {
+        let [class, name, descriptor, modifiers] = stored;
+        self.met_missing = false;
         let (signature, modifiers) = (self.symbol(descriptor), modifiers as u16);
         let native_kind = match signature.as_str() {
             NATIVE_DESCRIPTOR if modifiers == MARKER_MODIFIERS => FrameKind::Marker,
@@ -314,15 +226,6 @@ impl<'a> Pools<'a> {
             signature,
             modifiers,
         };
-        let known = KnownMethod { id: builder.method(method), native_kind };
-        if self.met_missing {
-            // Not remembered, so that the next stack with it is known to be incomplete too.
-        } else if key < SMALL_KEYS {
-            self.small_methods.resize(self.small_methods.len().max(key as usize + 1), None);
-            self.small_methods[key as usize] = Some(known);
-        } else {
-            self.methods.insert(key, known);
-        }
-        known
+        KnownMethod { id: builder.method(method), native_kind, is_whole: !self.met_missing }
     }
 }

@@ -41,7 +41,11 @@ impl<'o> Recording<'o> {
         }
     }
 
-    pub fn add(&mut self, header: Header, mut chunk: Contents) {
+    /// Sharing stacks and sums between chunks keeps memory flat. Near the end of the input it no longer pays.
+    pub fn add(&mut self, header: Header, mut chunk: Contents, is_near_end: bool) {
+        if is_near_end {
+            self.builder.stop_sharing();
+        }
         self.first_start.get_or_insert(header.start_nanos);
         self.start = self.start.min(header.start_nanos);
         self.end = self.end.max(header.start_nanos.saturating_add(header.duration_nanos));

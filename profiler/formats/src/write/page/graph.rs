@@ -38,6 +38,7 @@ pub(super) fn write(
     if view.min_width > 0.0 && !view.reverse && !with_timeline && base.is_none() {
         fold_narrow_frames(&mut tree, view);
     }
+    tree.seal();
     if let Some(base) = &mut base {
         base.resize(tree.nodes.len(), Amount::default());
     }
@@ -102,7 +103,8 @@ fn fold_narrow_frames(tree: &mut CallTree, view: &View) {
 
 /// Writes the names in use, the commonest first so that they get the shortest numbers, and each node's.
 fn write_frames(tree: &CallTree, order: &[(NodeId, u32)], out: &mut Output) -> io::Result<()> {
-    let labels = order[1..].iter().map(|&(node, _)| tree.nodes[node as usize].label as usize);
+    let labels: Vec<_> = order[1..].iter().map(|&(node, _)| tree.nodes[node as usize].label).collect();
+    let labels = labels.iter().map(|&label| label as usize);
     let mut uses = vec![0u32; tree.labels.all().len()];
     labels.clone().for_each(|label| uses[label] += 1);
     let mut used: Vec<usize> = (0..uses.len()).filter(|&label| uses[label] > 0).collect();
