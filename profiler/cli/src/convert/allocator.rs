@@ -46,10 +46,10 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
         if is_large(layout.size(), layout) {
             map(layout.size())
         } else {
+            // SAFETY: as above.
             unsafe { System.alloc_zeroed(layout) }
         }
     }

@@ -17,7 +17,9 @@ fn the_jdks_recordings_read_as_in_its_own_reader_and_the_released_converter() {
         let has_cpu_time = jvm.version >= 25 && cfg!(target_os = "linux");
         let more = if has_cpu_time { ",jdk.CPUTimeSample#enabled=true" } else { "" };
         let record = format!("-XX:StartFlightRecording=settings=profile,filename={file}{more}");
-        jvm.workload("Mixed").flag(record).arg("1200").succeed();
+        // With ticks that are nanoseconds, durations need no rounding, which each converter does its own way.
+        let nanoseconds = ["-XX:+UnlockExperimentalVMOptions", "-XX:-UseFastUnorderedTimeStamps"];
+        jvm.workload("Mixed").flags(nanoseconds).flag(record).arg("1200").succeed();
 
         let counts = count_events(jvm, &[&file]);
         let wall = ("--wall", &["jdk.ExecutionSample", "jdk.NativeMethodSample"][..]);
