@@ -39,6 +39,8 @@ public class Calls {
                     }
                 }
                 return System.nanoTime() - start;
+            case "deep":
+                return descend(3000);
             case "isolated":
                 return isolated();
             default:
@@ -56,6 +58,10 @@ public class Calls {
 
     private static int target(int value) {
         return value & 7;
+    }
+
+    private static int descend(int depth) {
+        return depth == 1 ? 1 : descend(depth - 1) + 1;
     }
 
     private static void pause(long millis, boolean fails) throws InterruptedException {

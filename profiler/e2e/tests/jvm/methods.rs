@@ -1,8 +1,8 @@
 //! `event=Class.method` and `trace=`.
 
-use pyrite_e2e::{Collapsed, Jvm, Process, Scratch, default_jvm, each_jvm, jvm, tool};
+use pyrite_e2e::{Collapsed, Jvm, Process, Scratch, default_jvm, each_jvm, jvm, repository, tool};
 
-use crate::profiling::{asprof, assert_near, javac, profile, read_jfr};
+use crate::profiling::{asprof, assert_near, profile, read_jfr};
 
 fn calls(jvm: &Jvm) -> Process {
     let mut app = jvm.workload("Calls").spawn();
@@ -40,6 +40,16 @@ fn every_call_is_counted_under_its_caller() {
         assert_near(stacks.share("Calls.first"), 0.5, 0.06, &stacks);
         assert!(!app.finish().assert_success().stdout.contains("warning"));
     });
+}
+
+#[test]
+fn deep_stacks_that_fill_the_buffers_are_all_counted() {
+    let mut app = calls(&default_jvm());
+    asprof(&app, &["start", "-e", "Calls.descend"]);
+    assert_eq!(run(&mut app, "deep"), 3000);
+    let stopped = asprof(&app, &["stop", "-o", "flat=1"]);
+    assert!(stopped.stdout.contains(" 3000  Calls.descend"), "{stopped}");
+    app.finish().assert_success();
 }
 
 #[test]
@@ -109,7 +119,12 @@ fn the_bytecode_is_restored_at_a_stop_and_at_a_timeout() {
 #[test]
 fn the_verifier_accepts_the_jdk_and_javac_with_probes_in_every_method() {
     for version in [8, 25] {
-        let launch = javac(&jvm(version), "1").flags(["-Xverify:all", "-XX:TieredStopAtLevel=1"]);
+        let source = repository().join("profiler/e2e/workloads/Calls.java");
+        let launch = jvm(version)
+            .workload("Javac")
+            .arg(source)
+            .arg("1")
+            .flags(["-Xverify:all", "-XX:TieredStopAtLevel=1"]);
         let (stacks, output) = profile(launch, "trace=*.*:20ms");
         assert!(stacks.leaf_count("JavaCompiler.compile") > 0, "{stacks}");
         assert!(!output.stdout.contains("redefine") && !output.stdout.contains("malformed"), "{output}");

@@ -137,7 +137,10 @@ impl Methods {
         // One class that cannot be linked fails them all.
         if !classes.is_empty() && self.jvmti.retransform(&classes).is_err() {
             for (name, &class) in names.iter().zip(&classes) {
-                if let Err(error) = self.jvmti.retransform(&[class]) {
+                // That class lists no methods, and none of its code can run.
+                if let Err(error) = self.jvmti.retransform(&[class])
+                    && !self.jvmti.methods(class).is_empty()
+                {
                     log!(Warn, "The JVM would not redefine {name} ({error}), so it stays as it is");
                 }
             }

@@ -64,22 +64,28 @@ extern "system" fn returned(_: Jni, _: Object, duration_nanos: u64, recording: u
     }
 }
 
+/// A hot method outruns the collector, and a count that drops calls is no count. So it waits, within limits.
 fn record(observation: Observation) {
+    const MOST_PAUSES: u32 = 200;
     os::catch_panic(|| {
-        let (mut is_ahead, mut lacks_walker) = (false, false);
-        // JVMTI is no second chance here: a probe may run while a virtual thread mounts, when it would hang.
-        sampler::record(observation, |lane, observation| {
-            (is_ahead, lacks_walker) = (lane.recorder.is_filling(), lane.walking().fallback.is_some());
-            if !lacks_walker {
-                lane.walk(Origin::Java(None), Slot::of(observation.tid));
+        for pauses in 0..=MOST_PAUSES {
+            let (mut must_wait, mut lacks_walker) = (false, false);
+            // JVMTI is no second chance here: a probe may run while a virtual thread mounts, when it would hang.
+            sampler::record(observation, |lane, observation| {
+                must_wait = lane.recorder.is_filling() && pauses < MOST_PAUSES;
+                lacks_walker = lane.walking().fallback.is_some();
+                let walks = !must_wait && !lacks_walker;
+                if walks {
+                    lane.walk(Origin::Java(None), Slot::of(observation.tid));
+                }
+                walks
+            });
+            if !must_wait {
+                if let Some(vm) = Vm::get().filter(|_| lacks_walker) {
+                    caller::record_java(vm.jvmti, observation, None);
+                }
+                return;
             }
-            !lacks_walker
-        });
-        if let Some(vm) = Vm::get().filter(|_| lacks_walker) {
-            caller::record_java(vm.jvmti, observation, None);
-        }
-        // A hot method outruns the collector, and a count that drops calls is no count.
-        if is_ahead {
             std::thread::sleep(Duration::from_micros(100));
         }
     });
