@@ -24,5 +24,5 @@ mod log;
 
 mod os;
 
-#[cfg(test)]
-mod test_allocator;
+#[cfg(any(test, feature = "checks"))]
+mod checks;

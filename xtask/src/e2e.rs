@@ -27,7 +27,7 @@ impl Description {
         Ok(description)
     }
 
-    fn set(&mut self, key: &str, value: impl Display) {
+    pub fn set(&mut self, key: &str, value: impl Display) {
         self.0 += &format!("{key}={value}\n");
     }
 
@@ -67,19 +67,33 @@ impl Description {
 
     /// Saves the description as `name`, and runs the tests with these arguments for the test harness.
     pub fn run(&self, project: &Project, name: &str, arguments: &[&str]) -> Result<()> {
+        self.run_program(project, "jvm", name, arguments)
+    }
+
+    /// `program` is a folder of `profiler/e2e/tests/`.
+    pub fn run_program(
+        &self,
+        project: &Project,
+        program: &str,
+        name: &str,
+        arguments: &[&str],
+    ) -> Result<()> {
         let file: PathBuf = project.output.join(format!("e2e/{name}.txt"));
         files::write(&file, &self.0, files::PLAIN)?;
         let shown = file.strip_prefix(&project.root).unwrap_or(&file).display();
         progress(
             "Testing",
-            format_args!("PYRITE_E2E={shown} cargo test -p pyrite-e2e -- {}", arguments.join(" ")),
+            format_args!(
+                "PYRITE_E2E={shown} cargo test -p pyrite-e2e --test {program} -- {}",
+                arguments.join(" ")
+            ),
         );
         let (sh, cargo) = (project.shell()?, cargo());
-        let listed = cmd!(sh, "{cargo} test --package pyrite-e2e --test jvm -- --list {arguments...}")
+        let listed = cmd!(sh, "{cargo} test --package pyrite-e2e --test {program} -- --list {arguments...}")
             .quiet()
             .read()?;
         ensure!(listed.contains(": test"), "no JVM test matches `{}`", arguments.join(" "));
-        Ok(cmd!(sh, "{cargo} test --package pyrite-e2e --test jvm -- {arguments...}")
+        Ok(cmd!(sh, "{cargo} test --package pyrite-e2e --test {program} -- {arguments...}")
             .env("PYRITE_E2E", &file)
             .quiet()
             .run()?)

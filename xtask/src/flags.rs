@@ -37,6 +37,17 @@ xflags::xflags! {
             /// Show what passing tests print.
             optional --nocapture
         }
+        /// Try to crash or hang JVMs, with every engine at its fastest against hostile workloads.
+        cmd stress {
+            /// Default: this machine.
+            repeated --target target: String
+            /// How long, for each target. Default: 60.
+            optional --seconds seconds: u64
+            /// Chooses flags, options and commands. Default: the time.
+            optional --seed seed: u64
+            /// Instead, push one recording for that long, and check that memory and descriptors stay flat.
+            optional --soak
+        }
         /// Measure speed and memory, beside the tools that Pyrite replaces. Needs a quiet machine.
         cmd bench {
             /// Default: every benchmark.

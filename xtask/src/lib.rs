@@ -27,6 +27,7 @@ pub fn run() -> anyhow::Result<()> {
         XtaskCmd::Build(verb) => verb.run(&project),
         XtaskCmd::Jar(verb) => verb.run(&project),
         XtaskCmd::Test(verb) => verb.run(&project),
+        XtaskCmd::Stress(verb) => verb.run(&project),
         XtaskCmd::Bench(verb) => verb.run(&project),
         XtaskCmd::Release(verb) => verb.run(&project),
         XtaskCmd::Verify(verb) => verb.run(&project),

@@ -29,7 +29,7 @@ pub use http::{Receiver, Reply, Request};
 pub use jvm::{Jvm, Launch, default_jvm, each_jvm, jvm, jvms};
 pub use process::Process;
 pub use scratch::Scratch;
-pub use setup::{external_tool, jar, library, platform, repository, staged, tool};
+pub use setup::{external_tool, jar, library, platform, repository, setting, staged, tool};
 pub use workloads::{native_library, native_program, on_musl, workload_classes};
 
 /// How long anything may take. It is generous because tests share the machine with compilers.

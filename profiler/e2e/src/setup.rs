@@ -40,6 +40,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is two folders deep")
 }
 
+/// A setting that the xtask passed on, such as the length of a stress run.
+pub fn setting(key: &str) -> Option<&'static str> {
+    Setup::get().list(key).pop()
+}
+
 /// The platform under test, such as `linux-x64`.
 pub fn platform() -> &'static str {
     Setup::get().value("platform")

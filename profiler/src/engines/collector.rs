@@ -7,7 +7,7 @@ use pyrite_formats::model::{FrameKind, Method, Thread};
 use pyrite_options::StackDepth;
 
 use super::alloc::live;
-use super::{sampler, threads};
+use super::{sampler, threads, wall};
 use crate::hotspot::jvmti::MethodId;
 use crate::hotspot::stubs::Stubs;
 use crate::hotspot::vm::Vm;
@@ -15,7 +15,7 @@ use crate::native::Symbols;
 use crate::os::Tid;
 use crate::os::guarded::Guarded;
 use crate::os::memory::Address;
-use crate::store::{Batch, Code, Observation, Resolver, Store, Tap, decode_text};
+use crate::store::{Batch, Code, Resolver, Store, Tap, decode_text};
 
 pub struct Collector {
     pub store: Store,
@@ -45,12 +45,18 @@ impl Collector {
     fn drain_lanes(&mut self, forget: bool) {
         // Taken first, so that the samples of each are among those drained below.
         let (departed, collected) = (threads::take_departed(), live::take_dropped());
+        let wall::Backlog { repeats, ended } = wall::take_backlog();
+        self.store.expect_repeats(&repeats);
         sampler::drain(&mut self.spare, forget, |batch| {
             let vm = Vm::get().filter(|_| self.needs_jvm && batch.has_definitions());
             if vm.and_then(|vm| vm.with_jni(|_| self.store.ingest(batch, &mut self.names))).is_none() {
                 self.store.ingest(batch, &mut self.names);
             }
         });
+        self.store.settle_repeats(&repeats, &mut self.names);
+        if !ended.is_empty() {
+            self.store.retain_threads(|tid| !ended.contains(&tid));
+        }
         #[cfg(target_os = "linux")]
         super::bracket::drain(&mut self.store, &mut self.names);
         super::notes::drain(&mut self.store, &mut self.names);
@@ -98,12 +104,6 @@ impl Collector {
             self.store.restart(tap)
         }
         profile
-    }
-
-    /// See [`Store::repeat`].
-    pub(super) fn repeat(&mut self, observation: &Observation, is_batched: bool) -> bool {
-        let observation = Observation { tags: super::contexts::sampled(observation), ..*observation };
-        self.store.repeat(&observation, is_batched, &mut self.names)
     }
 
     pub fn symbol_bytes(&self) -> usize {

@@ -7,15 +7,20 @@ use pyrite_formats::model::{Event, Series};
 use pyrite_options::Arguments;
 
 use super::Engine;
-use super::sampler::{self, Lane};
+use super::sampler::{self, Origin};
+use super::slots::Slot;
 use crate::log::log;
 use crate::os::context::SignalContext;
-use crate::os::signal;
-use crate::store::Observation;
+use crate::os::memory::Address;
+use crate::os::{clock, signal};
+use crate::store::{Code, Observation, SiteKey};
 
 const DEFAULT_INTERVAL_NANOS: u64 = 10_000_000;
 /// Below this, delivering signals could take all of a thread's time, and it would never advance.
 const SHORTEST_INTERVAL_NANOS: u64 = 50_000;
+
+/// A sample that seems to have taken longer was preempted.
+const LONGEST_REST_NANOS: u64 = 10_000_000;
 
 /// 0 while no engine runs.
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
@@ -55,15 +60,18 @@ pub(super) fn start(name: &str, arguments: &Arguments) -> Result<Box<dyn Engine>
     };
     IS_COUNTER.store(!is_clock, Ordering::Relaxed);
     INTERVAL.store(interval, Ordering::Relaxed);
-    let event = if is_clock { Event::Cpu } else { Event::Counter };
     let series = Series {
-        event,
+        event: main_event(),
         name: name.to_owned(),
         engine: source.engine.to_owned(),
         interval,
         ..Series::default()
     };
     Ok(Box::new(MainEvent { series, _running: source.running }))
+}
+
+fn main_event() -> Event {
+    if IS_COUNTER.load(Ordering::Relaxed) { Event::Counter } else { Event::Cpu }
 }
 
 pub(super) fn time_interval(asked: u64) -> u64 {
@@ -109,7 +117,7 @@ fn start_clock(name: &str, interval: u64, signal: c_int, arguments: &Arguments) 
         }
         signal::set_process_timer(interval)
             .map_err(|error| format!("Could not start itimer: {error}. Try event=cpu"))?;
-        PROCESS_CPU_COUNTED.store(crate::os::clock::process_cpu_nanos(), Ordering::Relaxed);
+        PROCESS_CPU_COUNTED.store(clock::process_cpu_nanos(), Ordering::Relaxed);
         return Ok(Source { engine: "itimer", running: Box::new(ProcessTimer) });
     }
     if name == "itimer" {
@@ -155,11 +163,31 @@ fn start_counter(name: &str, _: c_int, _: &Arguments) -> Result<(Source, u64), S
     Err(format!("Unsupported event type: macOS has no `{name}`. `list` shows the events"))
 }
 
-/// The observation for `count` periods of the main event on this thread; `None` while no engine runs.
-pub(super) fn observe(count: u64) -> Option<Observation> {
-    let interval = INTERVAL.load(Ordering::Relaxed);
-    let event = if IS_COUNTER.load(Ordering::Relaxed) { Event::Counter } else { Event::Cpu };
-    (interval != 0 && count != 0).then(|| sampler::observe(event, count, count.saturating_mul(interval)))
+/// One signal of the main event, on the thread that it interrupted.
+pub(super) struct Interruption<'a> {
+    pub context: &'a SignalContext,
+    pub slot: Option<&'static Slot>,
+    /// The thread's last sample took long, and it has not had as long for itself since.
+    pub is_resting: bool,
+    /// Of one period.
+    unit: Observation,
+}
+
+impl Interruption<'_> {
+    #[cfg(target_os = "linux")]
+    pub fn tid(&self) -> crate::os::Tid {
+        self.unit.tid
+    }
+
+    /// Records the stack for `count` periods, under any kernel frames.
+    pub fn sample(&self, count: u64, kernel_stack: impl Iterator<Item = Address>) {
+        let observation = Observation { count, weight: count.saturating_mul(self.unit.weight), ..self.unit };
+        sampler::record(observation, |lane, _| {
+            kernel_stack.for_each(|pc| lane.recorder.push(SiteKey::code(Code::Kernel(pc))));
+            lane.walk(Origin::Signal(self.context), self.slot);
+            true
+        });
+    }
 }
 
 /// The process's CPU time that itimer's samples have accounted for; 0 under another engine.
@@ -168,7 +196,7 @@ static PROCESS_CPU_COUNTED: AtomicU64 = AtomicU64::new(0);
 /// The kernel sends at most one itimer signal per tick, and merges those of several CPUs. Each
 /// therefore stands for all the intervals that have gone by since the last.
 fn itimer_periods() -> u64 {
-    let (interval, now) = (INTERVAL.load(Ordering::Relaxed), crate::os::clock::process_cpu_nanos());
+    let (interval, now) = (INTERVAL.load(Ordering::Relaxed), clock::process_cpu_nanos());
     let periods = |counted: u64| {
         now.saturating_sub(counted).saturating_add(interval / 2).checked_div(interval).unwrap_or(0)
     };
@@ -186,10 +214,48 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         #[cfg(target_os = "macos")]
         use super::polled_cpu::handle_signal;
 
+        let interval = INTERVAL.load(Ordering::Relaxed);
+        if interval == 0 {
+            return;
+        }
+        let unit = sampler::observe(main_event(), 1, interval);
+        let slot = Slot::of(unit.tid);
+        // Our own work counts towards time and cycles. With a deep stack and a short interval, one sample would
+        // follow another and the thread would never advance. Rare events are exact instead.
+        let pace = slot.map(|slot| &slot.pace).filter(|_| interval >= 1000);
+        let is_resting = pace.is_some_and(|pace| unit.time_nanos < pace.rests_until.load(Ordering::Relaxed));
+        let interruption = Interruption { context: &context, slot, is_resting, unit };
+
         let is_itimer = PROCESS_CPU_COUNTED.load(Ordering::Relaxed) != 0;
-        let periods = if is_itimer { itimer_periods() } else { handle_signal(info, &context) };
-        if let Some(observation) = observe(periods) {
-            Lane::sample_interrupted(observation, &context);
+        let mut periods = if is_itimer { itimer_periods() } else { handle_signal(info, &interruption) };
+        if let Some(pace) = pace {
+            periods += pace.deferred.swap(0, Ordering::Relaxed);
+            if is_resting {
+                return pace.deferred.store(periods, Ordering::Relaxed);
+            }
+        }
+        if periods > 0 {
+            interruption.sample(periods, std::iter::empty());
+        }
+        if let Some(pace) = pace {
+            let now = clock::monotonic_nanos();
+            pace.rests_until
+                .store(now + now.saturating_sub(unit.time_nanos).min(LONGEST_REST_NANOS), Ordering::Relaxed);
         }
     });
+}
+
+/// Keeps a thread's samples to half of its time.
+#[derive(Default)]
+pub struct Pace {
+    rests_until: AtomicU64,
+    /// Periods that came during a rest, for which the next sample stands too.
+    deferred: AtomicU64,
+}
+
+impl Pace {
+    /// For a thread that will take no more samples.
+    pub(super) fn abandon(&self) {
+        sampler::count_lost(main_event(), self.deferred.swap(0, Ordering::Relaxed));
+    }
 }

@@ -6,7 +6,7 @@ mod alloc;
 #[cfg(target_os = "linux")]
 mod bracket;
 mod caller;
-mod chance;
+pub mod chance;
 mod collector;
 pub mod contexts;
 mod cpu;
@@ -129,7 +129,7 @@ impl Engines {
             None => arguments.wall,
         };
         if let Some(interval) = wall_interval {
-            running.add(wall::start(interval, arguments, collector, can_walk_others)?);
+            running.add(wall::start(interval, arguments, can_walk_others)?);
         }
         if let Some(interval) = arguments.alloc {
             running.add_unless_unavailable(
@@ -198,7 +198,7 @@ pub use java_threads::refresh_names as refresh_thread_names;
 
 fn choose_walking(arguments: &Arguments) -> Result<Walking, String> {
     let mut setup = Setup {
-        memory: Guarded::install(),
+        memory: sampler::walked_memory(Guarded::install()),
         cpu: Cpu::HOST,
         jvm: None,
         native_frames: match arguments.cstack {

@@ -7,16 +7,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use pyrite_options::{Arguments, CStack};
 
-use super::cpu::{self, Source};
-use super::sampler::{self, Origin};
+use super::cpu::{Interruption, Source};
 use super::slots::Slot;
 use super::{perf_events, threads};
 use crate::log::log;
-use crate::os::context::SignalContext;
 use crate::os::perf::{PerfEvent, Selector, Settings};
 use crate::os::timer::{self, CpuTimer};
 use crate::os::{self, Tid, clock};
-use crate::store::{Code, SiteKey};
 
 pub struct ThreadEvent {
     event: PerfEvent,
@@ -202,12 +199,11 @@ fn feeds_itself(settings: &Settings, signal: c_int) -> bool {
 }
 
 /// Samples the overflows that have kernel frames, and returns the number of periods left to sample.
-pub fn handle_signal(info: &libc::siginfo_t, context: &SignalContext) -> u64 {
+pub fn handle_signal(info: &libc::siginfo_t, interruption: &Interruption<'_>) -> u64 {
     if info.si_code == libc::SI_TIMER {
         return timer::periods(info);
     }
-    let tid = os::threads::current();
-    let Some(slot) = Slot::of(tid) else { return 0 };
+    let (tid, Some(slot)) = (interruption.tid(), interruption.slot) else { return 0 };
     let mut guard = slot.perf.try_lock();
     let Some(ThreadEvent { event, later_period }) = guard.as_mut().and_then(|guard| guard.as_mut()) else {
         return 0;
@@ -222,17 +218,10 @@ pub fn handle_signal(info: &libc::siginfo_t, context: &SignalContext) -> u64 {
 
     let mut in_user_mode = 0_u64;
     for overflow in overflows.take(most) {
-        match overflow.kernel_stack().next().and_then(|_| cpu::observe(overflow.count)) {
-            None => in_user_mode = in_user_mode.saturating_add(overflow.count),
-            Some(observation) => {
-                sampler::record(observation, |lane, _| {
-                    overflow
-                        .kernel_stack()
-                        .for_each(|pc| lane.recorder.push(SiteKey::code(Code::Kernel(pc))));
-                    lane.walk(Origin::Signal(context), Some(slot));
-                    true
-                });
-            }
+        if interruption.is_resting || overflow.count == 0 || overflow.kernel_stack().next().is_none() {
+            in_user_mode = in_user_mode.saturating_add(overflow.count);
+        } else {
+            interruption.sample(overflow.count, overflow.kernel_stack());
         }
     }
     in_user_mode

@@ -5,11 +5,9 @@ use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
 
-use super::cpu::Source;
-use super::slots::Slot;
+use super::cpu::{Interruption, Source};
 use super::threads;
 use super::ticker::Ticker;
-use crate::os::context::SignalContext;
 use crate::os::{self, Activity, Tid, clock};
 
 pub fn start(interval: u64, signal: c_int) -> Result<Source, String> {
@@ -42,6 +40,6 @@ pub fn start(interval: u64, signal: c_int) -> Result<Source, String> {
 }
 
 /// The number of periods that this signal stands for.
-pub fn handle_signal(_: &libc::siginfo_t, _: &SignalContext) -> u64 {
-    Slot::of(os::threads::current()).map_or(0, |slot| slot.cpu_due.swap(0, Ordering::Relaxed).into())
+pub fn handle_signal(_: &libc::siginfo_t, interruption: &Interruption<'_>) -> u64 {
+    interruption.slot.map_or(0, |slot| slot.cpu_due.swap(0, Ordering::Relaxed).into())
 }

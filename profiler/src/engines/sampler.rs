@@ -24,9 +24,18 @@ use crate::os::{self, clock};
 use crate::store::{Batch, Marker, Observation, Recorder};
 use crate::walk::{self, NativeFrames, Setup, UnwindCache, Walker};
 
+#[cfg(feature = "checks")]
+type WalkedMemory = crate::checks::poison::Poisoned;
+#[cfg(not(feature = "checks"))]
+type WalkedMemory = Guarded;
+
+pub fn walked_memory(memory: impl Into<WalkedMemory>) -> WalkedMemory {
+    memory.into()
+}
+
 /// How a recording gets its stacks.
 pub struct Walking {
-    pub setup: Setup<'static, Guarded>,
+    pub setup: Setup<'static, WalkedMemory>,
     /// Where our own walker cannot be used.
     pub fallback: Option<&'static CallTracer>,
     /// For frames that the JVM gives as method ids. Without it, only JVMTI can name them.
@@ -232,6 +241,7 @@ impl Lane {
         }
     }
 
+    #[cfg_attr(target_os = "macos", allow(dead_code))]
     pub fn walking(&self) -> &Walking {
         &self.shared.walking
     }

@@ -24,6 +24,7 @@ pub struct Slot {
     pub cpu_due: AtomicU32,
     #[cfg(target_os = "linux")]
     pub perf: TryLock<Option<super::perf::ThreadEvent>>,
+    pub pace: super::cpu::Pace,
     /// Not for handlers.
     pub heap_samples: Mutex<Option<super::alloc::calibration::History>>,
     next: OnceLock<&'static Slot>,

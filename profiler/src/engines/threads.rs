@@ -31,6 +31,7 @@ impl Drop for Tracked {
         self.attachment = None;
         // Wall samples that the thread ended too soon to take.
         sampler::count_lost(Event::Wall, self.slot.wall_due.swap(0, Ordering::Relaxed).into());
+        self.slot.pace.abandon();
         self.slot.release();
     }
 }

@@ -6,23 +6,37 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::RangeInclusive;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use pyrite_formats::model::{Detail, Event, Series};
 use pyrite_options::Arguments;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::sampler::{self, Lane};
 use super::slots::Slot;
 use super::ticker::Ticker;
-use super::{Collector, Engine, cpu, threads};
+use super::{Engine, contexts, cpu, threads};
 use crate::os::context::SignalContext;
 use crate::os::cpu::{Cpu, Registers};
 use crate::os::{self, Activity, Tid, clock, signal};
-use crate::store::Observation;
+use crate::store::{Observation, Repeat};
 
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
+
+/// What waits for the collector, whose work would otherwise hold up the ticks.
+#[derive(Default)]
+pub(super) struct Backlog {
+    pub repeats: Vec<Repeat>,
+    pub ended: FxHashSet<Tid>,
+}
+
+static BACKLOG: Mutex<Backlog> =
+    Mutex::new(Backlog { repeats: Vec::new(), ended: FxHashSet::with_hasher(FxBuildHasher) });
+
+pub(super) fn take_backlog() -> Backlog {
+    std::mem::take(&mut os::lock(&BACKLOG))
+}
 
 struct Wall {
     _ticker: Ticker,
@@ -44,13 +58,11 @@ impl Engine for Wall {
 pub(super) fn start(
     interval: u64,
     arguments: &Arguments,
-    collector: &Arc<Mutex<Collector>>,
     can_walk_others: bool,
 ) -> Result<Box<dyn Engine>, String> {
     let interval = cpu::time_interval(interval);
     INTERVAL.store(interval, Relaxed);
     let mut watcher = Watcher {
-        collector: Arc::clone(collector),
         signal: cpu::claim_signal(arguments.wall_signal, libc::SIGVTALRM, on_signal)?,
         filter: arguments.thread_filter.clone(),
         is_batched: !arguments.no_batch,
@@ -62,7 +74,6 @@ pub(super) fn start(
 }
 
 struct Watcher {
-    collector: Arc<Mutex<Collector>>,
     signal: c_int,
     filter: Option<Vec<RangeInclusive<u64>>>,
     is_batched: bool,
@@ -127,9 +138,7 @@ impl Watcher {
             self.threads.insert(tid, watched);
         }
         self.count_again(&repeats);
-        if !before.is_empty() {
-            os::lock(&self.collector).store.retain_threads(|tid| self.threads.contains_key(&tid));
-        }
+        os::lock(&BACKLOG).ended.extend(before.into_keys());
     }
 
     /// False if the thread is where it was at its last sample.
@@ -182,11 +191,14 @@ impl Watcher {
 
     /// Counts each with the thread's last stack of that kind, or failing that of the other.
     fn count_again(&self, repeats: &[Observation]) {
-        let mut collector = os::lock(&self.collector);
-        collector.drain();
+        // Several seconds' worth for thousands of threads, should the collector be stuck in a write.
+        const MOST_WAITING: usize = 1 << 18;
+        let mut backlog = os::lock(&BACKLOG);
         for repeat in repeats.iter().filter(|repeat| repeat.count > 0) {
-            let asleep = Observation { detail: Detail::Sleeping, ..*repeat };
-            if !collector.repeat(repeat, self.is_batched) && !collector.repeat(&asleep, self.is_batched) {
+            if backlog.repeats.len() < MOST_WAITING {
+                let observation = Observation { tags: contexts::sampled(repeat), ..*repeat };
+                backlog.repeats.push(Repeat { observation, is_batched: self.is_batched });
+            } else {
                 sampler::count_lost(Event::Wall, repeat.count);
             }
         }

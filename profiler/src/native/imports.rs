@@ -38,6 +38,10 @@ pub fn redirect(memory: Guarded, library: &Library, hooks: &[Hook]) {
     let Ok(path) = CString::new(library.path.as_os_str().as_bytes()) else { return };
     // The handle waits until the library is fully relocated, and keeps it there while we write.
     let Some(held) = LoadedLibrary::named((!is_program).then_some(&path)) else { return };
+    // Two profilers that hooked each other's imports would call each other for ever.
+    if held.symbol(c"asprof_execute").is_some_and(|export| library.code.text.contains(&export)) {
+        return;
+    }
     let Some(dynamic) = Dynamic::of(memory, library) else { return };
 
     let calls = dynamic.call_imports().into_iter().map(|import| (import, true));

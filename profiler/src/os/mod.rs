@@ -50,6 +50,8 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Joi
 
 /// Locks a mutex whether or not a panic poisoned it: one failed command must not fail the rest.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    #[cfg(feature = "checks")]
+    crate::checks::before_locking();
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::path::Path;
 
 use super::execute;
-use crate::test_allocator;
+use crate::checks::allocator;
 
 fn run(command: &str) -> String {
     let mut answer = Vec::new();
@@ -27,7 +27,7 @@ fn handlers_sample_this_process_without_allocating() {
             let lines = profile.lines().filter(|line| line.contains("hot_leaf"));
             lines.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
         };
-        test_allocator::watching_handlers(|| {
+        allocator::watching_handlers(|| {
             run(&format!("start,event={event},interval=1ms,loglevel=none"));
             let has_enough = |_| {
                 hot_leaf();

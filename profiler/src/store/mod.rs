@@ -9,6 +9,7 @@ mod dictionary;
 pub mod labels;
 mod live;
 mod recorder;
+mod repeats;
 mod site;
 mod text;
 mod window;
@@ -21,6 +22,7 @@ use rustc_hash::FxHashMap;
 pub use dictionary::PROBE_CLASS;
 use dictionary::{Dictionary, SiteId};
 pub use recorder::{Batch, Definition, JavaFrame, Observation, Recorder};
+pub use repeats::Repeat;
 pub use site::{Code, Identity, Marker, SiteKey};
 pub use text::decode_text;
 pub use window::Keep;
@@ -62,13 +64,6 @@ impl OpenWindow {
     }
 }
 
-/// A thread's last wall sample of one kind, which is counted again while the thread does not move.
-struct Remembered {
-    sites: Vec<SiteId>,
-    /// Its sample in each open window.
-    handles: [Option<u32>; 2],
-}
-
 pub struct Store {
     series: Vec<Series>,
     depth: StackDepth,
@@ -76,7 +71,7 @@ pub struct Store {
     dictionary: Dictionary,
     /// By [`Tap`].
     windows: [Option<OpenWindow>; 2],
-    remembered: FxHashMap<(Tid, Detail), Remembered>,
+    remembered: FxHashMap<(Tid, Detail), repeats::Remembered>,
     /// Sampled objects that may still be alive, by [`Observation::live_id`].
     tracked: FxHashMap<u32, live::Tracked>,
     /// While no recording runs, the moment at which the last one ended.
@@ -152,31 +147,10 @@ impl Store {
                 self.track(observation, &sites);
             }
             if observation.event == Event::Wall {
-                self.remembered.insert(
-                    (observation.tid, observation.detail),
-                    Remembered { sites: sites.clone(), handles },
-                );
+                self.remember(observation, &sites, handles, resolver);
             }
         }
         batch.clear();
-    }
-
-    /// Counts the thread's last wall stack with this detail again. False if there was none.
-    /// Unless `is_batched`, a timeline gets a sample of its own.
-    pub fn repeat(
-        &mut self,
-        observation: &Observation,
-        is_batched: bool,
-        resolver: &mut dyn Resolver,
-    ) -> bool {
-        let key = (observation.tid, observation.detail);
-        let Some(mut remembered) = self.remembered.remove(&key) else { return false };
-        if !is_batched {
-            remembered.handles[Tap::Stream as usize] = None;
-        }
-        self.add(observation, &remembered.sites, &mut remembered.handles, resolver);
-        self.remembered.insert(key, remembered);
-        true
     }
 
     fn add(
@@ -238,6 +212,7 @@ impl Store {
     }
 
     /// Adds an event that is no sample; only a timeline keeps it. `tid` fills in the thread of its kind.
+    #[cfg_attr(target_os = "macos", allow(dead_code))]
     pub fn note(&mut self, time_nanos: u64, tid: Option<Tid>, kind: NoteKind, resolver: &mut dyn Resolver) {
         if let Some(OpenWindow { window, .. }) = &mut self.windows[Tap::Stream as usize] {
             tid.inspect(|&tid| window.meet(tid, resolver));
@@ -258,11 +233,6 @@ impl Store {
             .flatten()
             .filter_map(|open| open.window.threads.get_mut(&(thread.os_id as Tid)));
         known.for_each(|known| rename(known, thread));
-    }
-
-    /// Drops what [`Store::repeat`] kept of each thread that `is_alive` rejects.
-    pub fn retain_threads(&mut self, is_alive: impl Fn(Tid) -> bool) {
-        self.remembered.retain(|&(tid, _), _| is_alive(tid));
     }
 
     /// Asks for the latest name of each thread that has samples.

@@ -131,6 +131,7 @@ impl Recorder {
     }
 
     /// Pushes a frame that has only a name.
+    #[cfg_attr(target_os = "macos", allow(dead_code))]
     pub fn push_named(&mut self, name: &[u8]) {
         let key = SiteKey::defined(Identity::new(b'n').with_bytes(name));
         let key = self.define(key, |definition| definition.labelled(part::NAMED, name));

@@ -10,6 +10,7 @@ mod jar;
 mod lint;
 mod publish;
 mod release;
+mod stress;
 mod test;
 mod tool;
 mod verify;

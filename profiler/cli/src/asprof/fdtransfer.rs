@@ -156,7 +156,7 @@ fn open_event(threads: &mut Threads, event: &PerfEvent) -> io::Result<OwnedFd> {
         match libc::syscall(libc::SYS_perf_event_open, attributes.as_ptr(), tid, event.cpu, -1, CLOSE_ON_EXEC)
         {
             ..0 => return Err(io::Error::last_os_error()),
-            descriptor => OwnedFd::from_raw_fd(descriptor as i32),
+            descriptor => OwnedFd::from_raw_fd(descriptor as _),
         }
     };
     // The id may have gone to another process's thread meanwhile.

@@ -199,3 +199,11 @@ fn a_second_copy_of_the_library_takes_another_signal() {
         assert!(stacks.count("Split.sixty") > 100, "{stacks}");
     }
 }
+
+/// A walk of this stack takes longer than the interval, which our own work counts towards.
+#[test]
+fn a_thread_advances_even_if_its_samples_outlast_the_interval() {
+    let launch = default_jvm().workload("Deep").flags(["-Xint", "-Xss16m"]).arg("20000");
+    let (profile, output) = profile(launch, "event=cpu,interval=50us,jstackdepth=30000");
+    assert!(output.stdout.contains("reached the bottom") && profile.count("Deep.descend") > 0, "{output}");
+}

@@ -201,7 +201,7 @@ impl Scene {
             frame_pointers_only: false,
             hidden_library: None,
         };
-        crate::test_allocator::forbidding(|| {
+        crate::checks::allocator::forbidding(|| {
             assert!(self.recorder.begin());
             let libraries = (&self.libraries, &mut self.unwind_cache);
             if let Err(marker) =

@@ -1,4 +1,4 @@
-//! The allocator of unit tests: it aborts where a signal handler's code allocates.
+//! An allocator that aborts where a signal handler's code allocates.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
@@ -13,9 +13,10 @@ static ALLOCATOR: Checking = Checking;
 /// Threads inside [`forbidding`].
 static FORBIDDEN: [AtomicU32; 64] = [const { AtomicU32::new(0) }; 64];
 static FORBIDDEN_COUNT: AtomicU32 = AtomicU32::new(0);
-static IS_WATCHING_HANDLERS: AtomicBool = AtomicBool::new(false);
+static IS_WATCHING_HANDLERS: AtomicBool = AtomicBool::new(cfg!(not(test)));
 
 /// Runs code that a handler would.
+#[cfg(test)]
 pub fn forbidding<T>(work: impl FnOnce() -> T) -> T {
     let tid = os::threads::current();
     let claim = |slot: &&AtomicU32| slot.compare_exchange(0, tid, Ordering::SeqCst, Ordering::SeqCst).is_ok();
@@ -27,21 +28,13 @@ pub fn forbidding<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Runs `work` while real handlers are checked. They are told by their mask, which blocks nearly all.
+/// Runs `work` while real handlers are checked.
+#[cfg(test)]
 pub fn watching_handlers<T>(work: impl FnOnce() -> T) -> T {
     IS_WATCHING_HANDLERS.store(true, Ordering::SeqCst);
     let result = work();
     IS_WATCHING_HANDLERS.store(false, Ordering::SeqCst);
     result
-}
-
-fn is_in_handler() -> bool {
-    // SAFETY: the set is plain data, and a null new mask only reads the present one.
-    unsafe {
-        let mut mask: libc::sigset_t = std::mem::zeroed();
-        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);
-        libc::sigismember(&mask, libc::SIGUSR1) == 1 && libc::sigismember(&mask, libc::SIGSEGV) == 0
-    }
 }
 
 fn check() {
@@ -50,12 +43,9 @@ fn check() {
         FORBIDDEN.iter().any(|slot| slot.load(Ordering::SeqCst) == tid)
     };
     let is_violation = FORBIDDEN_COUNT.load(Ordering::SeqCst) > 0 && is_forbidden()
-        || IS_WATCHING_HANDLERS.load(Ordering::SeqCst) && is_in_handler();
+        || IS_WATCHING_HANDLERS.load(Ordering::SeqCst) && super::is_in_handler();
     if is_violation {
-        let message = b"signal-handler code allocated, freed or panicked\n";
-        // SAFETY: the bytes are valid for the call.
-        unsafe { libc::write(2, message.as_ptr().cast(), message.len()) };
-        std::process::abort();
+        super::fail(b"signal-handler code allocated, freed or panicked\n");
     }
 }
 

@@ -1,0 +1,26 @@
+//! Tries to harm a JVM. `cargo xtask stress` runs these, and chooses their length and seed.
+
+mod rounds;
+mod soak;
+
+use std::time::Duration;
+
+use pyrite_e2e::{Jvm, Launch, native_library, setting};
+
+fn number(key: &str) -> u64 {
+    setting(key).and_then(|value| value.parse().ok()).expect("run these tests with `cargo xtask stress`")
+}
+
+fn length() -> Duration {
+    Duration::from_secs(number("stress-seconds"))
+}
+
+/// Native code is built only for this machine.
+fn is_host() -> bool {
+    setting("java").is_none()
+}
+
+fn chaos(jvm: &Jvm) -> Launch {
+    let launch = jvm.workload("Chaos").flag("-Xmx256m");
+    if is_host() { launch.native_library("chaos").arg(native_library("visitor")) } else { launch }
+}
