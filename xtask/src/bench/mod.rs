@@ -1,6 +1,7 @@
 //! A module per benchmark. Each prints its figures beside the peer's and its goals; none fails on a figure.
 
 mod converter;
+mod overhead;
 mod pyroscope;
 
 use std::os::unix::process::ExitStatusExt;
@@ -16,7 +17,14 @@ use crate::{files, jars};
 
 type Benchmark = fn(&Setup) -> Result<()>;
 
-pub const BENCHMARKS: &[(&str, Benchmark)] = &[("converter", converter::run), ("pyroscope", pyroscope::run)];
+pub const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("startup", overhead::startup),
+    ("samples", overhead::samples),
+    ("scaling", overhead::scaling),
+    ("throughput", overhead::throughput),
+    ("converter", converter::run),
+    ("pyroscope", pyroscope::run),
+];
 
 pub struct Setup<'a> {
     pub project: &'a Project,

@@ -1,0 +1,198 @@
+//! What profiling costs a JVM: Pyrite beside the released async-profiler, JDK Flight Recorder and no profiler.
+
+mod rig;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Setup, goal, measure, median};
+use rig::Profiler::{self, FlightRecorder, Peer, Pyrite};
+use rig::{Rig, number};
+
+/// Figures by round.
+#[derive(Clone, Default)]
+struct Readings(Vec<f64>);
+
+impl Readings {
+    fn median(&self) -> f64 {
+        median(self.0.iter().copied())
+    }
+}
+
+impl std::fmt::Display for Readings {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [least, most] =
+            [f64::min, f64::max].map(|pick| self.0.iter().copied().reduce(pick).unwrap_or(f64::NAN));
+        write!(out, "{:.2} ({least:.2} to {most:.2})", self.median())
+    }
+}
+
+/// Takes `M` figures under each profiler. They take turns, so that a busy spell hits them all.
+fn in_turns<const N: usize, const M: usize>(
+    rounds: usize,
+    profilers: [Profiler; N],
+    mut run: impl FnMut(Profiler) -> Result<[f64; M]>,
+) -> Result<[[Readings; N]; M]> {
+    let mut all: [[Readings; N]; M] = std::array::from_fn(|_| std::array::from_fn(|_| Readings::default()));
+    for _ in 0..rounds {
+        for (index, profiler) in profilers.into_iter().enumerate() {
+            all.iter_mut().zip(run(profiler)?).for_each(|(readings, figure)| readings[index].0.push(figure));
+        }
+    }
+    Ok(all)
+}
+
+fn show(what: &str, readings: &[Readings]) {
+    println!("{what}");
+    let names = ["Pyrite", "async-profiler", "Flight Recorder"];
+    names.iter().zip(readings).for_each(|(name, readings)| println!("  {name:<16} {readings}"));
+}
+
+fn judge(what: &str, readings: &[Readings], most: f64) {
+    show(what, readings);
+    goal("  ours over theirs", readings[0].median() / readings[1].median(), most);
+}
+
+/// The last readings are those without a profiler.
+fn added<const N: usize>(readings: &[Readings; N]) -> Vec<Readings> {
+    let base = readings[N - 1].median();
+    readings[..N - 1]
+        .iter()
+        .map(|readings| Readings(readings.0.iter().map(|figure| figure - base).collect()))
+        .collect()
+}
+
+pub fn startup(setup: &Setup) -> Result<()> {
+    let rig = Rig::new(setup)?;
+    let [time, memory] = in_turns(15, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {
+        let cost = measure(&mut rig.java(profiler, "event=cpu", &["Hello"]))?;
+        Ok([cost.seconds * 1e3, cost.peak_mebibytes])
+    })?;
+    judge(&format!("ms added to a hello world of {:.0} ms", time[3].median()), &added(&time), 0.33);
+    judge("MiB of resident memory added to it", &added(&memory), 0.5);
+
+    let [start] = in_turns(3, [Pyrite, Peer], |profiler| {
+        rig.while_running(rig.java(profiler, "", &["Costs", "wait", "0", "0", "50000"]), |pid| {
+            let started = Instant::now();
+            rig.asprof(profiler, &["start", pid])?;
+            Ok([started.elapsed().as_secs_f64() * 1e3])
+        })
+    })?;
+    judge("ms for the first `asprof start` with 50,000 classes", &start, 0.25);
+    Ok(())
+}
+
+pub fn samples(setup: &Setup) -> Result<()> {
+    let rig = Rig::new(setup)?;
+    let [walk, count, depth] = in_turns(3, [Pyrite, Peer], |profiler| {
+        let javac = rig.java(
+            profiler,
+            "event=cpu,interval=1ms,features=stats,file=javac.collapsed",
+            &["Javac", &rig.sources(), "stdin"],
+        );
+        let metrics = rig.while_running(javac, |pid| {
+            std::thread::sleep(Duration::from_secs(8));
+            rig.asprof(profiler, &["metrics", pid])
+        })?;
+        let samples = rig.samples("javac.collapsed", "")?;
+        Ok([number(&metrics, "stackwalk_ns_avg")? / 1e3, samples.count, samples.mean_depth])
+    })?;
+    judge("us in the handler per javac stack", &walk, 0.5);
+    show_delivery(&count, &depth);
+    per_event(
+        &rig,
+        "us of CPU per cpu sample of 200 frames",
+        "event=cpu,interval=250us",
+        ["spin", "200", "0", "0"],
+        1.0,
+    )?;
+    per_event(
+        &rig,
+        "us of CPU per allocation sample of 40 frames",
+        "alloc=4k",
+        ["alloc", "40", "0", "0"],
+        0.7,
+    )?;
+    per_event(&rig, "us of CPU per lock sample of 40 frames", "lock=0", ["lock", "40", "0", "0"], 0.7)?;
+    per_event(
+        &rig,
+        "us of CPU per malloc sample of 40 frames",
+        "nativemem,nofree",
+        ["malloc", "40", "0", "0"],
+        0.7,
+    )?;
+    Ok(())
+}
+
+/// Fewer samples or frames would be no saving.
+fn show_delivery(count: &[Readings], depth: &[Readings]) {
+    let [count, depth] = [count, depth].map(|readings| [readings[0].median(), readings[1].median()]);
+    println!(
+        "  samples: {:.0} and {:.0}; frames in each: {:.1} and {:.1}",
+        count[0], count[1], depth[0], depth[1]
+    );
+}
+
+/// `arguments` are those of `Costs`. Returns our figure.
+fn per_event(rig: &Rig, what: &str, options: &str, arguments: [&str; 4], most: f64) -> Result<f64> {
+    let program = [&["-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch", "Costs"], &arguments[..]].concat();
+    let [nanos, count, depth] = in_turns(3, [Pyrite, Peer, Profiler::None], |profiler| {
+        let nanos = rig
+            .figures(rig.java(profiler, &format!("{options},file=costs.collapsed"), &program), ["nanos"])?[0];
+        let samples = rig.samples("costs.collapsed", "Costs.measured")?;
+        Ok([nanos, samples.count, samples.mean_depth])
+    })?;
+    let each = |(nanos, count): (&Readings, &Readings)| {
+        Readings(nanos.0.iter().zip(&count.0).map(|(nanos, count)| nanos / count / 1e3).collect())
+    };
+    let costs: Vec<_> = added(&nanos).iter().zip(&count).map(each).collect();
+    judge(what, &costs, most);
+    show_delivery(&count, &depth);
+    Ok(costs[0].median())
+}
+
+pub fn scaling(setup: &Setup) -> Result<()> {
+    let rig = Rig::new(setup)?;
+    let mut costs = Vec::new();
+    for threads in ["200", "2000"] {
+        let [nanos, count, depth] = in_turns(3, [Pyrite, Peer, Profiler::None], |profiler| {
+            let java =
+                rig.java(profiler, "event=wall,file=wall.collapsed", &["Costs", "idle", "0", threads, "0"]);
+            let (nanos, samples) =
+                (rig.figures(java, ["nanos"])?[0], rig.samples("wall.collapsed", "LockSupport.parkNanos")?);
+            Ok([nanos / 1e6, samples.count, samples.mean_depth])
+        })?;
+        judge(&format!("ms of CPU for 3.3 s of wall over {threads} idle threads"), &added(&nanos), 0.5);
+        show_delivery(&count, &depth);
+        costs.push(added(&nanos)[0].median() / threads.parse::<f64>()?);
+    }
+    goal("our cost per wall sample, with ten times the threads", costs[1] / costs[0], 1.1);
+
+    let cpu = |[threads, classes]: [&str; 2]| {
+        let what =
+            format!("us of CPU per cpu sample, among {threads} idle threads and {classes} more classes");
+        per_event(&rig, &what, "event=cpu,interval=250us", ["spin", "40", threads, classes], 1.0)
+    };
+    let (few, many) = (cpu(["200", "5000"])?, cpu(["2000", "50000"])?);
+    goal("our cost per cpu sample, with ten times the threads and classes", many / few, 1.1);
+    Ok(())
+}
+
+pub fn throughput(setup: &Setup) -> Result<()> {
+    let rig = Rig::new(setup)?;
+    let [rate, memory] = in_turns(5, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {
+        let program = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "Database"];
+        let java = rig.java(profiler, "event=cpu,alloc,lock,file=database.jfr", &program);
+        rig.figures(java, ["rate", "VmRSS:"]).map(|[rate, kibibytes]| [rate, kibibytes / 1024.0])
+    })?;
+    let percent = |change: &Readings| {
+        Readings(change.0.iter().map(|change| -100.0 * change / rate[3].median()).collect())
+    };
+    let lost: Vec<_> = added(&rate).iter().map(percent).collect();
+    println!("H2 transactions per second with no profiler: {}", rate[3]);
+    show("percent of them lost with cpu, alloc and lock", &lost);
+    goal("  ours", lost[0].median(), 1.0);
+    judge("MiB of resident memory added to H2", &added(&memory), 0.5);
+    Ok(())
+}

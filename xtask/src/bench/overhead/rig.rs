@@ -1,0 +1,128 @@
+//! Runs a workload under one profiler or another, and reads what it and the profiler report.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use xshell::cmd;
+
+use crate::bench::Setup;
+use crate::files;
+use crate::provision::{maven, pins, programs};
+use crate::shell::run_quietly;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profiler {
+    None,
+    Pyrite,
+    Peer,
+    FlightRecorder,
+}
+
+pub struct Rig<'a> {
+    setup: &'a Setup<'a>,
+    java: PathBuf,
+    classpath: std::ffi::OsString,
+    libraries: [PathBuf; 2],
+}
+
+/// What a profile holds under one frame.
+pub struct Samples {
+    pub count: f64,
+    pub mean_depth: f64,
+}
+
+impl<'a> Rig<'a> {
+    pub fn new(setup: &'a Setup<'a>) -> Result<Self> {
+        ensure!(cfg!(target_os = "linux"), "the benchmarks of overhead read /proc, and so need Linux");
+        let (sh, cache, jdk) = (setup.project.shell()?, &setup.project.cache, setup.jdk(pins::MAIN_JDK)?);
+        let (jar, host) = (programs::program(cache, "async-profiler")?, setup.project.targets.host()?);
+        let peer = format!("{}/{}", host.platform, host.library_name());
+        sh.change_dir(&setup.work);
+        run_quietly(cmd!(sh, "{jdk}/bin/jar xf {jar} {peer}"))?;
+        let classes = setup.workloads(&["Hello", "Costs", "Javac", "Database"])?;
+        Ok(Self {
+            setup,
+            java: jdk.join("bin/java"),
+            classpath: std::env::join_paths([classes, maven::jar(cache, pins::H2)?])?,
+            libraries: [setup.library()?, setup.work.join(peer)],
+        })
+    }
+
+    fn library(&self, profiler: Profiler) -> &PathBuf {
+        &self.libraries[usize::from(profiler == Profiler::Peer)]
+    }
+
+    /// `options` start the profiler, unless they are empty. `program` has any flags, the class and its arguments.
+    pub fn java(&self, profiler: Profiler, options: &str, program: &[&str]) -> Command {
+        let mut java = Command::new(&self.java);
+        java.current_dir(&self.setup.work).arg("-cp").arg(&self.classpath).stderr(Stdio::inherit());
+        match profiler {
+            Profiler::Pyrite | Profiler::Peer if !options.is_empty() => {
+                java.arg(format!("-agentpath:{}=start,{options}", self.library(profiler).display()))
+            }
+            Profiler::FlightRecorder => {
+                java.arg("-XX:StartFlightRecording=settings=profile,filename=jdk.jfr")
+            }
+            _ => &mut java,
+        };
+        java.args(program);
+        java
+    }
+
+    /// Runs a workload to its end, and returns the number that it printed after each name.
+    pub fn figures<const N: usize>(&self, mut java: Command, names: [&str; N]) -> Result<[f64; N]> {
+        let output = java.output()?;
+        ensure!(output.status.success(), "{java:?} failed ({})", output.status);
+        let mut figures = [0.0; N];
+        for (figure, name) in figures.iter_mut().zip(names) {
+            *figure = number(&String::from_utf8_lossy(&output.stdout), name)?;
+        }
+        Ok(figures)
+    }
+
+    /// Starts a workload, gives its pid to `work` once it is ready, and ends it.
+    pub fn while_running<T>(&self, mut java: Command, work: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        let mut child = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut lines = BufReader::new(child.stdout.take().context("it has a pipe")?).lines();
+        ensure!(lines.any(|line| line.is_ok_and(|line| line == "ready")), "{java:?} ended early");
+        let result = work(&child.id().to_string());
+        drop(child.stdin.take());
+        lines.for_each(drop);
+        ensure!(child.wait()?.success(), "{java:?} failed");
+        result
+    }
+
+    /// One client serves both libraries, so that only they differ.
+    pub fn asprof(&self, profiler: Profiler, arguments: &[&str]) -> Result<String> {
+        let (sh, stage, library) = (self.setup.project.shell()?, &self.setup.stage, self.library(profiler));
+        Ok(cmd!(sh, "{stage}/bin/asprof --libpath {library} {arguments...}")
+            .quiet()
+            .ignore_stderr()
+            .read()?)
+    }
+
+    pub fn samples(&self, file: &str, frame: &str) -> Result<Samples> {
+        let (mut count, mut frames) = (0.0, 0.0);
+        for line in files::read_text(&self.setup.work.join(file))?.lines().filter(|line| line.contains(frame))
+        {
+            let (stack, samples) = line.rsplit_once(' ').context("not a collapsed stack")?;
+            let samples: f64 = samples.parse()?;
+            count += samples;
+            frames += samples * stack.split(';').count() as f64;
+        }
+        ensure!(count > 0.0, "{file} has no sample under {frame}");
+        Ok(Samples { count, mean_depth: frames / count })
+    }
+
+    pub fn sources(&self) -> String {
+        self.setup.project.root.join("agent-jar/pyroscope").display().to_string()
+    }
+}
+
+pub fn number(text: &str, name: &str) -> Result<f64> {
+    let found =
+        text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok());
+    found.with_context(|| format!("no `{name}` in: {text}"))
+}
