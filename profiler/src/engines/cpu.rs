@@ -167,7 +167,7 @@ fn start_counter(name: &str, _: c_int, _: &Arguments) -> Result<(Source, u64), S
 pub(super) struct Interruption<'a> {
     pub context: &'a SignalContext,
     pub slot: Option<&'static Slot>,
-    /// The thread's last sample took long, and it has not had as long for itself since.
+    /// No engine runs yet; or the thread's last sample took long, and it has not had as long for itself since.
     pub is_resting: bool,
     /// Of one period.
     unit: Observation,
@@ -215,15 +215,13 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         use super::polled_cpu::handle_signal;
 
         let interval = INTERVAL.load(Ordering::Relaxed);
-        if interval == 0 {
-            return;
-        }
         let unit = sampler::observe(main_event(), 1, interval);
         let slot = Slot::of(unit.tid);
         // Our own work counts towards time and cycles. With a deep stack and a short interval, one sample would
         // follow another and the thread would never advance. Rare events are exact instead.
         let pace = slot.map(|slot| &slot.pace).filter(|_| interval >= 1000);
-        let is_resting = pace.is_some_and(|pace| unit.time_nanos < pace.rests_until.load(Ordering::Relaxed));
+        let is_resting = interval == 0
+            || pace.is_some_and(|pace| unit.time_nanos < pace.rests_until.load(Ordering::Relaxed));
         let interruption = Interruption { context: &context, slot, is_resting, unit };
 
         let is_itimer = PROCESS_CPU_COUNTED.load(Ordering::Relaxed) != 0;
@@ -234,7 +232,7 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
                 return pace.deferred.store(periods, Ordering::Relaxed);
             }
         }
-        if periods > 0 {
+        if periods > 0 && !is_resting {
             interruption.sample(periods, std::iter::empty());
         }
         if let Some(pace) = pace {

@@ -43,7 +43,7 @@ impl<M: Memory> Walker<'_, M> {
         let caller = match whole {
             Some(whole) => self
                 .push_interpreted(jvm, &whole.method, whole.bytecode_index)
-                .and_then(|()| self.interpreted_caller(frame.fp)),
+                .and_then(|()| self.interpreted_caller(jvm, frame.fp)),
             // While it passes an exception to its caller, the interpreter runs without a frame.
             None if position != Position::Settled => self.scan_for_caller(jvm, frame, 8),
             None => None,
@@ -55,11 +55,13 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// Adapters and locals stretch the caller's frame, so its stack pointer is kept in a slot.
-    fn interpreted_caller(&self, fp: Address) -> Option<Frame> {
-        Some(Frame {
-            sp: self.slot(fp.words(CALLER_SP_SLOT)).filter(|&sp| sp > fp)?,
-            ..self.caller_at(fp.words(2))?
-        })
+    fn interpreted_caller(&self, jvm: &Layout, fp: Address) -> Option<Frame> {
+        let caller = self.caller_at(fp.words(2))?;
+        // These go by their frame pointer. On AArch64 their callee even overlaps the room that they reserved.
+        if jvm.code.interpreter.contains(&caller.pc) || caller.pc == jvm.code.call_stub_return {
+            return Some(caller);
+        }
+        Some(Frame { sp: self.slot(fp.words(CALLER_SP_SLOT)).filter(|&sp| sp > fp)?, ..caller })
     }
 
     pub(super) fn interpreted_on_stack(&self, jvm: &Layout, frame: Frame) -> Option<InterpretedFrame> {

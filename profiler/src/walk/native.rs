@@ -34,7 +34,11 @@ impl<M: Memory> Walker<'_, M> {
         {
             Some(Rule { return_address: Location::Undefined, .. }) => return Step::Root,
             Some(rule) => self.caller_by_rule(rule, frame, position),
-            None => self.caller_without_rule(frame, position),
+            None => self.caller_without_rule(
+                frame,
+                position,
+                table.is_some_and(|table| table.unwind_index.is_some()),
+            ),
         };
         match caller {
             Some(caller) if caller.pc.is_null() => Step::Root,
@@ -65,13 +69,14 @@ impl<M: Memory> Walker<'_, M> {
         (has_moved_up && sp <= self.stack.end).then_some(caller)
     }
 
-    fn caller_without_rule(&self, frame: Frame, position: Position) -> Option<Frame> {
+    /// In a library that `has_tables`, what they leave out is mostly PLT entries, which have no frame.
+    fn caller_without_rule(&self, frame: Frame, position: Position, has_tables: bool) -> Option<Frame> {
         // 32-bit ARM has neither these tables nor one layout for frame records.
         if self.setup.cpu == Cpu::Arm {
             return None;
         }
         let pushes_return_address = self.setup.cpu.link_register().is_none();
-        if position == Position::Leaf && pushes_return_address {
+        if position == Position::Leaf && (pushes_return_address || has_tables) {
             let caller = self
                 .caller_of_frameless(frame)
                 .filter(|caller| self.is_code(caller.pc) && self.follows_call(caller.pc));

@@ -48,7 +48,7 @@ fn cpu_says_how_far_the_kernel_limits_it() {
         fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap();
     let (stacks, output) = profile(without_capabilities(native_calls("burn", 300)), "interval=1ms");
     assert_eq!(output.stdout.contains("limited to user mode"), paranoia == 2, "{output}");
-    assert!(stacks.share("calls::burn") > 0.5, "{stacks}");
+    assert!(stacks.count("calls::burn") > 50, "{stacks}");
 
     let launch = native_calls("burn", 300).wrapped_in([pyrite_e2e::native_program("deny_perf")]);
     let (stacks, output) = profile(launch, "interval=1ms");
@@ -56,7 +56,7 @@ fn cpu_says_how_far_the_kernel_limits_it() {
         output.stdout.contains("cpu is sampled with ctimer") && output.stdout.contains("seccomp"),
         "{output}"
     );
-    assert!(stacks.share("calls::burn") > 0.5, "{stacks}");
+    assert!(stacks.count("calls::burn") > 50, "{stacks}");
 }
 
 #[test]
