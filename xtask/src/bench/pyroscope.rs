@@ -17,7 +17,8 @@ const ROUNDS: usize = 31;
 pub fn run(setup: &Setup) -> Result<()> {
     let (sh, jar, work) = (setup.project.shell()?, setup.stage.join(JAR), &setup.work);
     let classes = setup.workloads(&["Hello", "LabelCost"])?;
-    let java = setup.jdk(pins::MAIN_JDK)?.join("bin/java");
+    let jdk = setup.jdk(pins::MAIN_JDK)?;
+    let java = jdk.join("bin/java");
     sh.change_dir(work);
     // System properties win over whatever server the caller's environment names.
     let server = format!("http://127.0.0.1:{}", start_receiver()?);
@@ -29,20 +30,25 @@ pub fn run(setup: &Setup) -> Result<()> {
         "-Dpyroscope.log.level=warn".to_owned(),
     ];
     let agent = &agent;
+    // Any Java agent makes the JVM load the instrumentation classes and rebuild its module graph.
+    sh.write_file("empty.mf", "Premain-Class: Hello\n")?;
+    cmd!(sh, "{jdk}/bin/jar cfm empty.jar empty.mf").quiet().run()?;
 
     let [plain, idle, profiled] = compare(
         ROUNDS,
         [
             cmd!(sh, "{java} -cp {classes} Hello"),
-            cmd!(sh, "{java} {agent...} -Dpyroscope.agent.enabled=false -cp {classes} Hello").ignore_stderr(),
+            cmd!(sh, "{java} -javaagent:empty.jar -cp {classes} Hello"),
             cmd!(sh, "{java} {agent...} -cp {classes} Hello"),
         ],
     )?;
     println!("A hello world on JDK {}, from launch to exit, median of {ROUNDS}", pins::MAIN_JDK);
-    for (name, cost) in [("no agent", plain), ("the agent, switched off", idle), ("the agent", profiled)] {
+    for (name, cost) in [("no agent", plain), ("an empty Java agent", idle), (JAR, profiled)] {
         println!("  {name:<24} {:>6.1} ms {:>5.0} MiB", cost.seconds * 1e3, cost.peak_mebibytes);
     }
     goal("ms that the agent adds, its last upload included", (profiled.seconds - plain.seconds) * 1e3, 60.0);
+
+    println!("  of which any Java agent adds {:.1}", (idle.seconds - plain.seconds) * 1e3);
 
     let costs = cmd!(sh, "{java} {agent...} -cp {classes} LabelCost").read()?;
     let [kept, made] = costs.lines().collect::<Vec<_>>()[..] else { bail!("LabelCost printed {costs}") };
