@@ -200,11 +200,12 @@ impl Builder {
     }
 }
 
-/// The frame's own share does not depend on the prefix, so a processor works on several at once.
+/// A bijection of the prefix. Each frame waits for the one before, so only one multiplication depends on that.
 fn extend(prefix: u64, frame: Frame) -> u64 {
-    let position =
-        (u64::from(frame.line) << 32 | u64::from(frame.bytecode_index)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    mix(prefix ^ position ^ (u64::from(frame.method.0) << 8 | frame.kind as u64))
+    let position = u64::from(frame.line) << 32 | u64::from(frame.bytecode_index);
+    let identity = u64::from(frame.method.0) << 8 | frame.kind as u64;
+    let value = prefix ^ mix(position.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ identity);
+    (value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93)
 }
 
 /// Finds nodes by fingerprint. Among ten million, two share one in about one input of 400,000.

@@ -16,6 +16,31 @@ enum Lazy<Stored, Known> {
     Known(Known),
 }
 
+/// A map that needs no hashing while keys come in order, as ours do.
+struct MostlySequential<V> {
+    first_key: u64,
+    run: Vec<V>,
+    others: FxHashMap<u64, V>,
+}
+
+impl<V> MostlySequential<V> {
+    fn insert(&mut self, key: u64, value: V) {
+        if self.run.is_empty() {
+            self.first_key = key;
+        }
+        match key.wrapping_sub(self.first_key) {
+            index if index < self.run.len() as u64 => self.run[index as usize] = value,
+            index if index == self.run.len() as u64 => self.run.push(value),
+            _ => _ = self.others.insert(key, value),
+        }
+    }
+
+    fn get_mut(&mut self, key: u64) -> Option<&mut V> {
+        let index = usize::try_from(key.wrapping_sub(self.first_key)).ok();
+        index.and_then(|index| self.run.get_mut(index)).or_else(|| self.others.get_mut(&key))
+    }
+}
+
 /// The native and the Java id, and the native and the Java name.
 type StoredThread<'a> = ([u64; 2], [Text<'a>; 2]);
 
@@ -31,7 +56,7 @@ pub(super) struct Pools<'a, 'm> {
     /// The class, name, descriptor and modifiers.
     stored_methods: FxHashMap<u64, [u64; 4]>,
     /// The position of each stack's array of frames.
-    stack_keys: FxHashMap<u64, Lazy<u32, StackId>>,
+    stack_keys: MostlySequential<Lazy<u32, StackId>>,
     stacks: Stacks<'m>,
     threads: FxHashMap<u64, Lazy<StoredThread<'a>, ThreadId>>,
     /// Set when a key is not in its pool.
@@ -48,7 +73,7 @@ impl<'a, 'm> Pools<'a, 'm> {
             class_names: FxHashMap::default(),
             classes: FxHashMap::default(),
             stored_methods: FxHashMap::default(),
-            stack_keys: FxHashMap::default(),
+            stack_keys: MostlySequential { first_key: 0, run: Vec::new(), others: FxHashMap::default() },
             stacks: Stacks::new(metadata, keep_positions),
             threads: FxHashMap::default(),
             met_missing: false,
@@ -72,9 +97,6 @@ impl<'a, 'm> Pools<'a, 'm> {
                 &["type|osThreadId", "name|javaThreadId", "descriptor", "modifiers"],
                 &["string|description|name|osName", "javaName"],
             );
-            if declared.name == "jdk.types.StackTrace" {
-                self.stack_keys.reserve(count.min(1 << 20));
-            }
             for _ in 0..count {
                 let key = cursor.long()?;
                 match declared.name.as_str() {
@@ -186,7 +208,7 @@ impl<'a, 'm> Pools<'a, 'm> {
 
     /// A stand-in, which holds until the stacks are read.
     pub fn stack(&mut self, key: u64) -> Option<StackId> {
-        let Some(entry) = self.stack_keys.get_mut(&key) else {
+        let Some(entry) = self.stack_keys.get_mut(key) else {
             self.met_missing |= key != 0;
             return None;
         };

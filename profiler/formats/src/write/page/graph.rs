@@ -59,10 +59,10 @@ pub(super) fn write(
     let rises =
         order[1..].iter().map(|&(_, depth)| std::mem::replace(&mut previous_depth, depth) + 1 - depth);
     write_column("rise", rises.map(u64::from), out)?;
-    write_amounts("own", order.iter().map(|&(node, _)| tree.own[node as usize]), out)?;
+    write_amounts("own", &tree.own, order.iter().map(|&(node, _)| node as usize), out)?;
     write_tiers(&tree, &totals, &order, out)?;
     if let Some(base) = base {
-        write_amounts("base", order.iter().map(|&(node, _)| base[node as usize]), out)?;
+        write_amounts("base", &base, order.iter().map(|&(node, _)| node as usize), out)?;
     }
     if with_timeline {
         write_timeline(timeline, tree.nodes.len(), &order, out)?;
@@ -167,18 +167,21 @@ fn write_timeline(
         out,
     )?;
     write_column("node", entries.iter().map(|entry| entry.1.into()), out)?;
-    write_amounts("own", entries.iter().map(|entry| entry.2), out)?;
+    let amounts: Vec<_> = entries.into_iter().map(|entry| entry.2).collect();
+    write_amounts("own", &amounts, 0..amounts.len(), out)?;
     write!(out, "}}")
 }
 
 /// Writes counts, and weights unless one factor gives them all.
 fn write_amounts(
     key: &str,
-    amounts: impl Iterator<Item = Amount> + Clone,
+    all: &[Amount],
+    order: impl Iterator<Item = usize> + Clone,
     out: &mut Output,
 ) -> io::Result<()> {
-    let factor = amounts.clone().find_map(|amount| amount.weight.checked_div(amount.count)).unwrap_or(0);
-    let proportional = amounts.clone().all(|amount| amount.count.checked_mul(factor) == Some(amount.weight));
+    let factor = all.iter().find_map(|amount| amount.weight.checked_div(amount.count)).unwrap_or(0);
+    let amounts = order.map(|index| all[index]);
+    let proportional = all.iter().all(|amount| amount.count.checked_mul(factor) == Some(amount.weight));
     write!(out, ",\n\"{key}\":{{\"factor\":{}", if proportional { factor } else { 0 })?;
     write_column("count", amounts.clone().map(|amount| amount.count), out)?;
     if !proportional {
