@@ -39,6 +39,8 @@ pub fn totals(profile: &Collapsed) -> BTreeMap<String, u64> {
     let mut totals = BTreeMap::new();
     for (frames, count) in &profile.stacks {
         let names = frames.iter().map(|frame| frame.rsplit_once("_[").map_or(&frame[..], |(name, _)| name));
+        // A thread goes by its id: of several names in one chunk, readers take different ones.
+        let names = names.map(|name| name.rfind("tid=").map_or(name, |id| &name[id..]));
         // Others do not put markers such as `[truncated]` in brackets, nor escape the `;` in a Rust type.
         let stack = names.collect::<Vec<_>>().join(";").replace(['[', ']'], "").replace(r"\u003b", ";");
         *totals.entry(stack).or_default() += count;

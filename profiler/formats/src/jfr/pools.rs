@@ -150,11 +150,17 @@ impl Pools {
             };
             self.remembered.spare_threads.insert(identity, key);
         }
-        let adds_nothing =
-            |known: &Thread| known == thread || (known.java_id.is_some() && thread.java_id.is_none());
+        // A thread that has ended may no longer tell its name.
+        let adds_nothing = |known: &Thread| {
+            known == thread
+                || (thread.java_id.is_none() && (known.java_id.is_some() || thread.name.is_empty()))
+        };
         if !self.remembered.threads.get(&key).is_some_and(adds_nothing) {
             self.remembered.threads.insert(key, thread.clone());
-            let entry = self.batch.entry(schema::THREAD, key).string(&thread.name).long(thread.os_id);
+            // Other readers would show an empty name as it is.
+            let unnamed = thread.name.is_empty().then(|| crate::names::thread_name(thread));
+            let name = unnamed.as_ref().unwrap_or(&thread.name);
+            let entry = self.batch.entry(schema::THREAD, key).string(name).long(thread.os_id);
             match thread.java_id {
                 Some(java_id) => entry.string(&thread.name).long(java_id),
                 None => entry.long(0).long(0),

@@ -214,3 +214,17 @@ fn two_java_threads_with_one_native_id_stay_apart() {
         reading.profile.threads.iter().map(|thread| (thread.os_id, thread.name.as_str())).collect();
     assert_eq!(threads, [(5, "main"), (5, "successor")]);
 }
+
+#[test]
+fn a_thread_keeps_its_name_when_a_later_window_lacks_it() {
+    let disk = Disk::default();
+    let mut writer = disk.start(0, JfrOptions::default());
+    for (os_id, name) in [(5, "worker"), (5, ""), (6, "")] {
+        let threads = vec![Thread { os_id, name: name.into(), java_id: None }];
+        writer.append(&Profile { threads, ..window(0) }).unwrap();
+    }
+    let reading =
+        read::read(&disk.bytes()[..], &ReadOptions { threads: true, ..ReadOptions::default() }).unwrap();
+    let names: Vec<_> = reading.profile.threads.iter().map(|thread| thread.name.as_str()).collect();
+    assert_eq!((names, occurrences(&disk.bytes(), "[tid=6]")), (vec!["worker", ""], 1));
+}
