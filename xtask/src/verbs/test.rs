@@ -80,6 +80,9 @@ impl Test {
             let quick = ["opt-level=0", "debug=false", "debug-assertions=true", "overflow-checks=true"];
             settings.extend(quick.map(|setting| format!("profile.release.package.{package}.{setting}")));
         }
+        // Cargo would strip the debug information, and Zig would take the symbols too, which a test looks for.
+        settings.push(format!("profile.release.package.{LIBRARY_PACKAGE}.strip=false"));
+        settings.push("profile.release.package.insta.opt-level=0".to_owned());
         let run = |triples: Vec<&str>, selection: &[&str]| {
             progress("Testing", format_args!("under QEMU: {}", triples.join(", ")));
             let settings = settings.iter().flat_map(|setting| ["--config", setting]);
@@ -90,7 +93,7 @@ impl Test {
         let packages = PORTABLE_PACKAGES.map(|package| ["--package", package]).concat();
         run(
             targets.iter().map(|target| target.triple.as_str()).collect(),
-            &[&packages[..], &["--tests"]].concat(),
+            &[&packages[..], &["--tests", "--no-fail-fast"]].concat(),
         )?;
         run(
             targets.iter().map(|target| target.tools_triple()).collect(),
