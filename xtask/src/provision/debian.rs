@@ -21,7 +21,7 @@ pub fn tree_of_suite(
     arch: &str,
     packages: &[&str],
 ) -> Result<PathBuf> {
-    cache.entry(&format!("{name}-{suite}-{arch}"), |folder| {
+    cache.entry(&tree_name(suite, name, arch), |folder| {
         let (sh, mmdebstrap, packages) = (Shell::new()?, mmdebstrap(cache)?, packages.join(","));
         run_quietly(cmd!(
             sh,
@@ -31,8 +31,8 @@ pub fn tree_of_suite(
     })
 }
 
-pub fn tree_name(name: &str, arch: &str) -> String {
-    format!("{name}-{}-{arch}", pins::DEBIAN_SUITE)
+pub fn tree_name(suite: &str, name: &str, arch: &str) -> String {
+    format!("{name}-{suite}-{arch}")
 }
 
 fn mmdebstrap(cache: &Cache) -> Result<PathBuf> {

@@ -27,7 +27,7 @@ pub const MAVEN_DEPENDENCY_PLUGIN: &str = "org.apache.maven.plugins:maven-depend
 /// From crates.io.
 pub const CROSS: &str = "0.2.5";
 
-/// The source of QEMU, musl and the foreign JVMs. Debian serves only a suite's newest patch of each.
+/// The source of musl and the foreign JVMs. Debian serves only a suite's newest patch of each.
 pub const DEBIAN_SUITE: &str = "bookworm";
-/// The suite for foreign JVMs after 17.
+/// For foreign JVMs after 17, and for QEMU: under 7.2, an i686 thread that gets signals loses its thread-locals.
 pub const NEWER_DEBIAN_SUITE: &str = "trixie";

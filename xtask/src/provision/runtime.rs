@@ -86,7 +86,8 @@ impl<'a> Runtime<'a> {
             return found.with_context(|| format!("{name} is not on PATH: install qemu-user-static"));
         }
         let host = self.project.targets.host()?.linux().context("QEMU's user mode needs Linux")?;
-        let tree = debian::tree(&self.project.cache, "qemu", &host.debian_arch, &["qemu-user-static"])?;
+        let (cache, suite) = (&self.project.cache, pins::NEWER_DEBIAN_SUITE);
+        let tree = debian::tree_of_suite(cache, suite, "qemu", &host.debian_arch, &["qemu-user-static"])?;
         Ok(tree.join("usr/bin").join(name))
     }
 }

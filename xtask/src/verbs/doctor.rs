@@ -117,13 +117,15 @@ fn testing(project: &Project) -> Result<Vec<(String, State)>> {
     for runtime in project.targets.all().into_iter().filter_map(|target| Runtime::of(project, target)) {
         let arch = &runtime.linux.debian_arch;
         let foreign = if host.linux().is_some_and(|linux| linux.debian_arch == *arch) {
-            "qemu".to_owned()
+            (pins::NEWER_DEBIAN_SUITE, "qemu".to_owned())
         } else {
-            runtime.jre_name()
+            (pins::DEBIAN_SUITE, runtime.jre_name())
         };
-        for name in [&foreign, "musl"] {
-            findings
-                .push((format!("{name} for {arch}"), from_debian(cache.has(&debian::tree_name(name, arch)))));
+        for (suite, name) in [foreign, (pins::DEBIAN_SUITE, "musl".to_owned())] {
+            findings.push((
+                format!("{name} for {arch}"),
+                from_debian(cache.has(&debian::tree_name(suite, &name, arch))),
+            ));
         }
     }
     for (name, source) in PROGRAMS {
