@@ -77,11 +77,16 @@ impl Test {
         }
         // Dependencies are shared with the release. Our own code compiles quickly instead, and checks its arithmetic.
         for package in PORTABLE_PACKAGES.iter().chain([&TOOLS_PACKAGE]) {
-            let quick = ["opt-level=0", "debug=false", "debug-assertions=true", "overflow-checks=true"];
+            // Told to strip, Zig builds musl a second time, and drops the symbols that a test looks for.
+            let quick = [
+                "opt-level=0",
+                "debug=false",
+                "strip=false",
+                "debug-assertions=true",
+                "overflow-checks=true",
+            ];
             settings.extend(quick.map(|setting| format!("profile.release.package.{package}.{setting}")));
         }
-        // Cargo would strip the debug information, and Zig would take the symbols too, which a test looks for.
-        settings.push(format!("profile.release.package.{LIBRARY_PACKAGE}.strip=false"));
         settings.push("profile.release.package.insta.opt-level=0".to_owned());
         let run = |triples: Vec<&str>, selection: &[&str]| {
             progress("Testing", format_args!("under QEMU: {}", triples.join(", ")));
