@@ -168,6 +168,7 @@ pub(super) struct Interruption<'a> {
     pub context: &'a SignalContext,
     pub slot: Option<&'static Slot>,
     /// No engine runs yet; or the thread's last sample took long, and it has not had as long for itself since.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only perf events read it"))]
     pub is_resting: bool,
     /// Of one period.
     unit: Observation,
