@@ -76,7 +76,7 @@ public class Oracle {
     }
 
     private static long leaf(boolean report) {
-        return report ? print(new Throwable().getStackTrace()) : Work.spin(Work.sink, 12);
+        return report ? print(new Throwable().getStackTrace()) : Work.spin(Work.sink, 40);
     }
 
     private static long print(StackTraceElement[] stack) {

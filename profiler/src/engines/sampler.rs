@@ -22,7 +22,7 @@ use crate::os::guarded::Guarded;
 use crate::os::try_lock::TryLock;
 use crate::os::{self, clock};
 use crate::store::{Batch, Marker, Observation, Recorder};
-use crate::walk::{self, NativeFrames, Setup, UnwindCache, Walker};
+use crate::walk::{self, Caches, NativeFrames, Setup, Walker};
 
 #[cfg(feature = "checks")]
 type WalkedMemory = crate::checks::poison::Poisoned;
@@ -52,7 +52,7 @@ pub struct Lane {
     shared: Arc<Shared>,
     pub recorder: Recorder,
     libraries: Arc<CodeMap>,
-    unwind_cache: UnwindCache,
+    caches: Caches,
     call_frames: Vec<CallFrame>,
 }
 
@@ -93,7 +93,7 @@ pub fn open(
             shared: Arc::clone(&shared),
             recorder: Recorder::new(depth)?,
             libraries,
-            unwind_cache: UnwindCache::default(),
+            caches: Caches::default(),
             call_frames: vec![CallFrame::default(); call_frames],
         });
     }
@@ -130,7 +130,13 @@ pub fn publish(libraries: &Arc<CodeMap>) {
 /// Hands each lane's samples to `consume`, which must empty the batch. See [`Recorder::swap`].
 pub fn drain(spare: &mut Batch, forget: bool, mut consume: impl FnMut(&mut Batch)) {
     for lane in &LANES {
-        if lane.wait().as_mut().map(|lane| lane.recorder.swap(spare, forget)).is_some() {
+        let swap = |lane: &mut Lane| {
+            lane.recorder.swap(spare, forget);
+            if forget {
+                lane.caches.call_sites.forget();
+            }
+        };
+        if lane.wait().as_mut().map(swap).is_some() {
             consume(spare);
         }
     }
@@ -215,7 +221,7 @@ impl Lane {
                 (&Registers::NONE, context)
             }
         };
-        let libraries = (&*self.libraries, &mut self.unwind_cache);
+        let libraries = (&*self.libraries, &mut self.caches);
         let mut result =
             Walker::new(setup, libraries, registers, slot.and_then(Slot::java_thread), &mut self.recorder)
                 .walk();

@@ -143,6 +143,17 @@ impl CodeLayout {
         self.heaps.iter().any(|heap| heap.reserved.contains(&pc))
     }
 
+    /// The method that starts at this address, unless it has been freed.
+    #[inline]
+    pub fn compiled_method_at<M: Memory>(
+        &self,
+        memory: M,
+        address: Address,
+    ) -> Option<CompiledMethod<'_, M>> {
+        let is_used = self.block_used.unsigned(memory, address - self.block_size)? != 0;
+        is_used.then_some(Blob { layout: self, memory, address })?.as_compiled()
+    }
+
     pub fn blob_at<M: Memory>(&self, memory: M, pc: Address) -> Option<Blob<'_, M>> {
         const FREE: u8 = 0xff;
         let heap = self.heaps.iter().find(|heap| heap.reserved.contains(&pc))?;

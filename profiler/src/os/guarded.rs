@@ -1,9 +1,9 @@
 //! The one way to read memory that may be invalid.
 //!
-//! The read is the first instruction of `load`. When it faults, our handler resumes at
-//! `load_failed`, which returns to the same caller. Every other fault goes to the JVM untouched.
+//! When the read faults, our handler makes it return a failure. Every other fault goes to the JVM untouched.
 
-use std::arch::naked_asm;
+mod load;
+
 use std::ffi::{c_int, c_void};
 use std::sync::{Once, OnceLock};
 
@@ -45,13 +45,6 @@ impl Guarded {
             result
         }
     }
-
-    #[inline]
-    fn word(address: usize) -> Option<usize> {
-        // SAFETY: `load` only reads one word, and the installed handler turns a fault into a result.
-        let pair = unsafe { load(address) };
-        (pair >> usize::BITS != 0).then_some(pair as usize)
-    }
 }
 
 impl Memory for Guarded {
@@ -65,39 +58,14 @@ impl Memory for Guarded {
         if !(LOWEST..HIGHEST).contains(&address.0) {
             return None;
         }
-        let low = Self::word(address.0 as usize)? as u64;
-        Some(if usize::BITS == 64 { low } else { low | (Self::word(address.0 as usize + 4)? as u64) << 32 })
+        let low = load::word(self, address.0 as usize)? as u64;
+        Some(if usize::BITS == 64 {
+            low
+        } else {
+            low | (load::word(self, address.0 as usize + 4)? as u64) << 32
+        })
     }
 }
-
-/// Two registers: the word read, then 1 for success.
-#[cfg(target_pointer_width = "64")]
-type Pair = u128;
-#[cfg(target_pointer_width = "32")]
-type Pair = u64;
-
-macro_rules! load_routines {
-    ($abi:literal, [$($load:literal),+], [$($failed:literal),+]) => {
-        #[unsafe(naked)]
-        unsafe extern $abi fn load(address: usize) -> Pair {
-            naked_asm!($($load),+)
-        }
-
-        #[unsafe(naked)]
-        unsafe extern $abi fn load_failed() -> Pair {
-            naked_asm!($($failed),+)
-        }
-    };
-}
-
-#[cfg(target_arch = "x86_64")]
-load_routines!("C", ["mov rax, [rdi]", "mov edx, 1", "ret"], ["xor edx, edx", "ret"]);
-#[cfg(target_arch = "x86")]
-load_routines!("fastcall", ["mov eax, [ecx]", "mov edx, 1", "ret"], ["xor edx, edx", "ret"]);
-#[cfg(target_arch = "aarch64")]
-load_routines!("C", ["ldr x0, [x0]", "mov x1, #1", "ret"], ["mov x1, #0", "ret"]);
-#[cfg(target_arch = "arm")]
-load_routines!("C", ["ldr r0, [r0]", "mov r1, #1", "bx lr"], ["mov r1, #0", "bx lr"]);
 
 /// SIGBUS comes from a mapped file that was truncated, and on macOS from protected pages.
 static FAULTS: [(c_int, OnceLock<libc::sigaction>); 2] =
@@ -115,8 +83,7 @@ fn interpose(signal: c_int, previous: &OnceLock<libc::sigaction>) {
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, raw_context: *mut c_void) {
     // SAFETY: the kernel passes a valid context to an SA_SIGINFO handler.
     let mut context = unsafe { SignalContext::from_raw(raw_context) };
-    if context.registers().pc == Address::of(load as *const ()) {
-        context.resume_at(Address::of(load_failed as *const ()));
+    if load::recover(&mut context) {
         return;
     }
     let Some(previous) = FAULTS.iter().find(|fault| fault.0 == signal).and_then(|fault| fault.1.get()) else {

@@ -45,6 +45,8 @@ pub struct Dictionary {
     keys: FxHashMap<SiteKey, SiteId>,
     /// Innermost frame first.
     sites: Interner<[Frame]>,
+    /// The most frames that any has.
+    pub longest_site: usize,
     methods: Interner<Method>,
     /// Spares decoding the names of a Java method again for each of its sites.
     java_methods: FxHashMap<Identity, MethodId>,
@@ -178,6 +180,7 @@ impl Dictionary {
     }
 
     fn intern(&mut self, frames: &[Frame]) -> SiteId {
+        self.longest_site = self.longest_site.max(frames.len());
         SiteId(self.sites.intern(frames.into()))
     }
 

@@ -12,6 +12,7 @@ mod recorder;
 mod repeats;
 mod site;
 mod text;
+mod trail;
 mod window;
 
 use pyrite_formats::Profile;
@@ -25,6 +26,7 @@ pub use recorder::{Batch, Definition, JavaFrame, Observation, Recorder};
 pub use repeats::Repeat;
 pub use site::{Code, Identity, Marker, SiteKey};
 pub use text::decode_text;
+use trail::{TRAILS, Trail};
 pub use window::Keep;
 use window::Window;
 
@@ -136,10 +138,13 @@ impl Store {
     pub fn ingest(&mut self, batch: &mut Batch, resolver: &mut dyn Resolver) {
         self.dictionary.read_definitions(&batch.definitions, resolver);
         let (mut keys, mut sites) = (batch.keys.as_slice(), Vec::new());
+        let mut trails: [Trail<SiteKey, SiteId>; TRAILS] = Default::default();
         for (observation, depth) in &batch.observations {
             let Some(stack) = keys.split_off(..*depth as usize) else { break };
+            let trail = &mut trails[observation.tid as usize % TRAILS];
+            trail.follow(stack, |_, key| Some(self.dictionary.site(key, resolver)));
             sites.clear();
-            sites.extend(stack.iter().map(|&key| self.dictionary.site(key, resolver)));
+            sites.extend(trail.found().rev());
             self.limit_depth(&mut sites);
             let mut handles = [None; 2];
             self.add(observation, &sites, &mut handles, resolver);
@@ -184,9 +189,9 @@ impl Store {
         // A timeline is emptied every few seconds, so only sums can outgrow the limit.
         let may_grow =
             window.keep() == Keep::Timeline || self.dictionary.bytes() + window.bytes() < self.byte_limit;
-        let node = window.stack(sites, may_grow).or_else(|| {
+        let node = window.stack(observation.tid, sites, may_grow).or_else(|| {
             self.counts.overflowed += observation.count;
-            window.stack(&[self.dictionary.marker_site(Marker::StorageOverflow)], true)
+            window.stack(observation.tid, &[self.dictionary.marker_site(Marker::StorageOverflow)], true)
         })?;
         Some(window.add(observation, node, class))
     }
@@ -194,8 +199,9 @@ impl Store {
     /// Keeps the top of a stack that is too deep, above a marker.
     fn limit_depth(&mut self, sites: &mut Vec<SiteId>) {
         let length = |dictionary: &Dictionary, site: SiteId| dictionary.frames(site).len();
-        if sites.iter().map(|&site| length(&self.dictionary, site)).sum::<usize>()
-            <= self.depth.limit as usize
+        let limit = self.depth.limit as usize;
+        if sites.len() * self.dictionary.longest_site <= limit
+            || sites.iter().map(|&site| length(&self.dictionary, site)).sum::<usize>() <= limit
         {
             return;
         }

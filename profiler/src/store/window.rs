@@ -11,6 +11,7 @@ use super::Resolver;
 use super::dictionary::{Dictionary, SiteId};
 use super::labels::{self, Tags};
 use super::recorder::Observation;
+use super::trail::{TRAILS, Trail};
 use crate::os::Tid;
 
 /// An index into a window's tree of sites.
@@ -53,6 +54,7 @@ pub struct Window {
     keep: Keep,
     nodes: Vec<(NodeId, SiteId)>,
     children: FxHashMap<(NodeId, SiteId), NodeId>,
+    trails: [Trail<SiteId, NodeId>; TRAILS],
     entries: Vec<Entry>,
     sums: FxHashMap<Subject, u32>,
     pub threads: FxHashMap<Tid, Thread>,
@@ -63,8 +65,8 @@ pub struct Window {
 
 impl Window {
     pub fn new(keep: Keep) -> Self {
-        let (children, sums, threads, notes, lost) = Default::default();
-        Self { keep, nodes: Vec::new(), children, entries: Vec::new(), sums, threads, notes, lost }
+        let (children, trails, sums, threads, notes, lost) = Default::default();
+        Self { keep, nodes: Vec::new(), children, trails, entries: Vec::new(), sums, threads, notes, lost }
     }
 
     pub fn keep(&self) -> Keep {
@@ -78,8 +80,10 @@ impl Window {
     }
 
     /// `sites` are leaf first. Without `may_grow`, only a stack that is already here is found.
-    pub fn stack(&mut self, sites: &[SiteId], may_grow: bool) -> Option<NodeId> {
-        sites.iter().rev().try_fold(ROOT, |parent, &site| {
+    pub fn stack(&mut self, tid: Tid, sites: &[SiteId], may_grow: bool) -> Option<NodeId> {
+        let trail = &mut self.trails[tid as usize % TRAILS];
+        trail.follow(sites, |parent, site| {
+            let parent = parent.unwrap_or(ROOT);
             if !may_grow {
                 return self.children.get(&(parent, site)).copied();
             }
@@ -87,7 +91,8 @@ impl Window {
                 self.nodes.push((parent, site));
                 NodeId(self.nodes.len() as u32 - 1)
             }))
-        })
+        })?;
+        Some(trail.found().next_back().unwrap_or(ROOT))
     }
 
     /// Returns a handle for [`Window::extend`].

@@ -5,13 +5,13 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use gimli::{BaseAddresses, CfaRule, EhFrame, EhFrameHdr, LittleEndian, Reader, RegisterRule, UnwindSection};
 
 use crate::native::CodeRange;
 use crate::os::cpu::Cpu;
 use crate::os::memory::{Address, Memory};
-use crate::store::SiteKey;
 
 /// Where one of the caller's values is. Registers go by DWARF number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,18 +42,35 @@ impl gimli::UnwindContextStorage<usize> for FixedStorage {
 pub struct UnwindCache {
     context: Box<gimli::UnwindContext<usize, FixedStorage>>,
     /// Grows to its capacity on first use, so that an idle cache costs no memory.
-    rules: Vec<Option<(SiteKey, Option<Rule>)>>,
+    sets: Vec<Set>,
 }
 
-const CACHED_RULES: usize = 4093;
+/// The rules last used within one block of code, newest first. It fills a cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Set([Cached; 2]);
+
+/// A rule holds for a range of addresses, mostly a function's whole body, so it serves many a leaf.
+#[derive(Clone, Copy, Default)]
+struct Cached {
+    library: u16,
+    /// From the start of the library's code.
+    start: u32,
+    length: u16,
+    rule: Option<Rule>,
+}
+
+const SETS: usize = 4093;
+const BLOCK_BYTES: u64 = 256;
 
 impl Default for UnwindCache {
     fn default() -> Self {
-        Self { context: Box::new(gimli::UnwindContext::new_in()), rules: Vec::with_capacity(CACHED_RULES) }
+        Self { context: Box::new(gimli::UnwindContext::new_in()), sets: Vec::with_capacity(SETS) }
     }
 }
 
 impl UnwindCache {
+    #[inline]
     pub(super) fn rule(
         &mut self,
         memory: impl Memory,
@@ -61,21 +78,35 @@ impl UnwindCache {
         library: &CodeRange,
         pc: Address,
     ) -> Option<Rule> {
-        self.rules.resize(CACHED_RULES, None);
-        let (key, index) = (SiteKey::code(library.code_at(pc)), pc.0 as usize % CACHED_RULES);
-        match *self.rules.get(index)? {
-            Some((cached, rule)) if cached == key => rule,
-            _ => {
-                let rule = self.look_up(memory, cpu, library, pc);
-                *self.rules.get_mut(index)? = Some((key, rule));
-                rule
-            }
+        self.sets.resize(SETS, Set::default());
+        let (index, offset) = ((pc.0 / BLOCK_BYTES) as usize % SETS, pc - library.text.start);
+        let holds = |cached: &&Cached| {
+            cached.library == library.id && offset.wrapping_sub(cached.start.into()) < cached.length.into()
+        };
+        if let Some(cached) = self.sets.get(index)?.0.iter().find(holds) {
+            return cached.rule;
         }
+        let found = self.look_up(memory, cpu, library, pc);
+        let (rule, range) = found.map_or((None, pc..pc + 1), |(rule, range)| (Some(rule), range));
+        let start = range.start.max(pc - pc.0 % BLOCK_BYTES).max(library.text.start);
+        if let Ok(offset) = u32::try_from(start - library.text.start) {
+            let Set(set) = self.sets.get_mut(index)?;
+            let length = (range.end - start).min(BLOCK_BYTES) as u16;
+            *set = [Cached { library: library.id, start: offset, length, rule }, set[0]];
+        }
+        rule
     }
 
+    /// Also gives the addresses for which the rule holds.
     // Its frame is large, and most samples need not pay for it.
     #[inline(never)]
-    fn look_up<M: Memory>(&mut self, memory: M, cpu: Cpu, library: &CodeRange, pc: Address) -> Option<Rule> {
+    fn look_up<M: Memory>(
+        &mut self,
+        memory: M,
+        cpu: Cpu,
+        library: &CodeRange,
+        pc: Address,
+    ) -> Option<(Rule, Range<Address>)> {
         let span =
             |start: Address| Span { memory, start, length: library.end.0.saturating_sub(start.0) as usize };
         let (index_start, pointer_size) = (library.unwind_index?, M::POINTER as u8);
@@ -88,7 +119,8 @@ impl UnwindCache {
         if cpu == Cpu::Aarch64 {
             section.set_vendor(gimli::Vendor::AArch64);
         }
-        let entry = index.table()?.lookup(pc.0, &bases).ok()?.direct().ok()?.checked_sub(start)?;
+        let search = || index.table()?.lookup(pc.0, &bases).ok()?.direct().ok();
+        let entry = search_usual_index(memory, index_start, pc).or_else(search)?.checked_sub(start)?;
         let function =
             section.fde_from_offset(&bases, (entry as usize).into(), EhFrame::cie_from_offset).ok()?;
         let row = function.unwind_info_for_address(&section, &bases, &mut self.context, pc.0).ok()?;
@@ -119,8 +151,28 @@ impl UnwindCache {
             },
         };
         let return_address = saved(function.cie().return_address_register().0)?;
-        Some(Rule { sp, fp: saved(cpu.frame_pointer()).unwrap_or(Location::Undefined), return_address })
+        let rule = Rule { sp, fp: saved(cpu.frame_pointer()).unwrap_or(Location::Undefined), return_address };
+        let depends_on_pc = matches!(row.cfa(), CfaRule::Expression(_));
+        Some((
+            rule,
+            if depends_on_pc { pc..pc + 1 } else { Address(row.start_address())..Address(row.end_address()) },
+        ))
     }
+}
+
+/// The address of a function's entry, if the index is as every linker writes it: pairs of 32-bit offsets.
+/// gimli decodes each probe in general, which takes longer than all the rest of a lookup.
+fn search_usual_index(memory: impl Memory, index: Address, pc: Address) -> Option<u64> {
+    const HEADER: u32 = u32::from_le_bytes([1, 0x1b, 0x03, 0x3b]);
+    memory.unsigned(index, 4).filter(|&header| header == HEADER.into())?;
+    let field =
+        |row: u64, column: u64| Some(index.offset(memory.signed(index + 12 + row * 8 + column * 4, 4)?));
+    let (mut low, mut high) = (0, memory.unsigned(index + 8, 4)?);
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        if field(middle, 0)? <= pc { low = middle } else { high = middle }
+    }
+    Some(field(low, 1)?.0)
 }
 
 /// An expression that starts with a register plus an offset: those two, and the next operation.

@@ -33,8 +33,13 @@ impl<M: Memory> Walker<'_, M> {
         frame: Frame,
         position: Position,
     ) -> Option<Frame> {
-        self.push_compiled(jvm, method, Some(method.real_return_address(frame.pc, frame.sp)))?;
-        let end = frame.sp + method.blob.frame_bytes().filter(|&bytes| bytes > 0)?;
+        let pc = method.real_return_address(frame.pc, frame.sp);
+        self.push_compiled(jvm, method, Some(pc))?;
+        let bytes = method.blob.frame_bytes().filter(|&bytes| bytes > 0)?;
+        if pc == frame.pc && !method.is_in_stubs(pc) {
+            self.caches.call_sites.remember(method, pc, bytes);
+        }
+        let end = frame.sp + bytes;
         match position {
             Position::BelowNative => self.caller_above_pushes(jvm, end),
             _ => self.caller_at(end),

@@ -49,6 +49,10 @@ impl Cursor {
         blob == self.enter_blob
     }
 
+    pub fn is_special(&self, blob: Address) -> bool {
+        self.is_entry(blob) || blob == self.yield_blob
+    }
+
     /// Takes note of a compiled frame, and corrects it if it is where a continuation was entered:
     /// thawed frames bring their own stack arguments, which shift the stack pointer.
     #[inline]

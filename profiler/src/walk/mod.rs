@@ -10,6 +10,7 @@
 )]
 
 mod aarch64;
+mod call_sites;
 mod cfi;
 mod compiled;
 pub mod fallback;
@@ -25,8 +26,6 @@ mod tests;
 mod x86_64;
 
 use std::ops::Range;
-
-pub use cfi::UnwindCache;
 
 use crate::hotspot::Layout;
 use crate::hotspot::thread::Frame;
@@ -60,6 +59,13 @@ pub struct Setup<'a, M> {
     pub hidden_library: Option<u16>,
 }
 
+/// What one walk leaves for the next. It goes with one recorder.
+#[derive(Default)]
+pub struct Caches {
+    unwind: cfi::UnwindCache,
+    pub call_sites: call_sites::CallSites,
+}
+
 /// How a frame was reached, which says how far its registers can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Position {
@@ -81,7 +87,7 @@ pub struct Walker<'a, M> {
     setup: Setup<'a, M>,
     memory: M,
     libraries: &'a CodeMap,
-    unwind_cache: &'a mut UnwindCache,
+    caches: &'a mut Caches,
     out: &'a mut Recorder,
     registers: &'a Registers,
     /// The `JavaThread*`.
@@ -99,7 +105,7 @@ impl<'a, M: Memory> Walker<'a, M> {
     /// `registers` may be all zero, to walk a Java thread from where it last left Java code.
     pub fn new(
         setup: Setup<'a, M>,
-        (libraries, unwind_cache): (&'a CodeMap, &'a mut UnwindCache),
+        (libraries, caches): (&'a CodeMap, &'a mut Caches),
         registers: &'a Registers,
         thread: Option<Address>,
         out: &'a mut Recorder,
@@ -117,7 +123,7 @@ impl<'a, M: Memory> Walker<'a, M> {
             setup,
             memory,
             libraries,
-            unwind_cache,
+            caches,
             out,
             registers,
             thread: known.map(|(_, thread)| thread),
@@ -139,6 +145,11 @@ impl<'a, M: Memory> Walker<'a, M> {
         let (sp, fp) = (register(self.setup.cpu.stack_pointer()), register(self.setup.cpu.frame_pointer()));
         let (mut frame, mut position) = (Frame { pc: self.registers.pc, sp, fp }, Position::Leaf);
         for _ in 0..MOST_STEPS {
+            if let (Some(jvm), Position::Settled, None, None) =
+                (self.setup.jvm, position, &self.anchor, self.deoptimisation)
+            {
+                frame = self.pass_known_sites(jvm, frame);
+            }
             if self.out.is_full() {
                 return Ok(());
             }

@@ -21,9 +21,8 @@ impl<M: Memory> Walker<'_, M> {
     ) -> Option<()> {
         const DEEPEST_INLINING: u32 = 256;
         let memory = self.memory;
-        let identity =
-            Identity::new(b'c').with(compiled.compile_id()?).with(pc.unwrap_or(compiled.blob.address).0);
-        let key = self.out.define(SiteKey::defined(identity), |definition| {
+        let key = compiled_key(compiled.compile_id()?, pc.unwrap_or(compiled.blob.address));
+        self.out.define(key, |definition| {
             let tier = if compiled.is_c1() { FrameKind::C1Compiled } else { FrameKind::Compiled };
             let mut define = |address: Address, kind: FrameKind, index: Option<u16>| {
                 define_method(
@@ -82,6 +81,11 @@ impl<M: Memory> Walker<'_, M> {
             NativeFrames::All => true,
         }
     }
+}
+
+#[inline]
+pub fn compiled_key(compile_id: u64, pc: Address) -> SiteKey {
+    SiteKey::defined(Identity::new(b'c').with(compile_id).with(pc.0))
 }
 
 /// Pushes one method, keyed by the very text of its names.

@@ -30,7 +30,7 @@ impl<M: Memory> Walker<'_, M> {
 
         let table = library.filter(|_| !self.setup.frame_pointers_only);
         let caller = match table
-            .and_then(|library| self.unwind_cache.rule(self.memory, self.setup.cpu, library, pc))
+            .and_then(|library| self.caches.unwind.rule(self.memory, self.setup.cpu, library, pc))
         {
             Some(Rule { return_address: Location::Undefined, .. }) => return Step::Root,
             Some(rule) => self.caller_by_rule(rule, frame, position),

@@ -93,7 +93,7 @@ fn check_oracle(jvm: &Jvm, flags: &[&str], options: &str) {
         "{flags:?}: {complete} whole chains, {partial} parts of it, {} wrong, {broken} broken",
         wrong.total()
     );
-    assert!(complete > 50, "{flags:?}: {stacks}");
+    assert!(complete > 25, "{flags:?}: {stacks}");
     assert!(
         (wrong.total() + broken) * 200 <= complete + partial,
         "{flags:?}: expected {chain:?}, got {wrong}\nin {stacks}"

@@ -95,6 +95,12 @@ impl SignalContext {
         self.resume_at(caller);
     }
 
+    #[cfg(target_arch = "x86_64")]
+    pub fn clear_rdx(&mut self) {
+        // SAFETY: the context is valid while the handler runs, and nothing else refers to it.
+        unsafe { (*self.0).uc_mcontext.gregs[libc::REG_RDX as usize] = 0 };
+    }
+
     pub fn resume_at(&mut self, pc: Address) {
         // SAFETY: the context is valid while the handler runs, and nothing else refers to it.
         let machine = unsafe { &mut (*self.0).uc_mcontext };

@@ -6,10 +6,16 @@ use std::io::{self, Read};
 use crate::os::memory::Address;
 use crate::os::{Activity, Tid, clock};
 
-/// Safe in a signal handler.
+/// Safe in a signal handler. glibc and musl make a thread's clock from the id that they keep, with no system call.
 pub fn current() -> Tid {
-    // SAFETY: the call has no arguments and cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) as Tid }
+    let mut clock = 0;
+    // SAFETY: the thread is alive, and the pointer is to a local. `gettid` has no arguments and cannot fail.
+    unsafe {
+        match libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) {
+            0 if clock < -8 => !(clock >> 3) as Tid,
+            _ => libc::syscall(libc::SYS_gettid) as Tid,
+        }
+    }
 }
 
 pub fn list() -> io::Result<Vec<Tid>> {
@@ -71,6 +77,14 @@ fn read_task_file<T>(tid: Tid, name: &str, parse: impl FnOnce(&str) -> Option<T>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn knows_the_kernels_id_of_each_thread() {
+        // SAFETY: the call has no arguments.
+        let check = || assert_eq!(current(), unsafe { libc::syscall(libc::SYS_gettid) } as Tid);
+        check();
+        std::thread::spawn(check).join().unwrap();
+    }
 
     #[test]
     fn tells_running_from_blocked() {

@@ -39,6 +39,12 @@ impl SignalContext {
         }
     }
 
+    #[cfg(target_arch = "x86_64")]
+    pub fn clear_rdx(&mut self) {
+        // SAFETY: as in `registers`, and nothing else refers to the state.
+        unsafe { (*(*self.0).uc_mcontext).__ss.__rdx = 0 };
+    }
+
     pub fn resume_at(&mut self, pc: Address) {
         // SAFETY: as in `registers`, and nothing else refers to the state.
         let state = unsafe { &mut (*(*self.0).uc_mcontext).__ss };

@@ -12,7 +12,7 @@ use crate::os::Tid;
 use crate::os::cpu::{Cpu, Registers};
 use crate::os::memory::Address;
 use crate::store::{Batch, Code, Keep, Observation, Recorder, Resolver, Store, Tap};
-use crate::walk::{NativeFrames, Setup, UnwindCache, Walker};
+use crate::walk::{Caches, NativeFrames, Setup, Walker};
 
 pub const JUNK: Address = Address(0xdead_beef);
 pub const DEPTH_LIMIT: usize = 64;
@@ -75,7 +75,7 @@ pub struct Scene {
     pub outer: Frame,
     pub main: Frame,
     libraries: CodeMap,
-    unwind_cache: UnwindCache,
+    caches: Caches,
     recorder: Recorder,
     spare: Batch,
     store: Store,
@@ -137,7 +137,7 @@ impl Scene {
             outer: Frame::default(),
             main: Frame::default(),
             libraries: CodeMap::new(vec![library]),
-            unwind_cache: UnwindCache::default(),
+            caches: Caches::default(),
             recorder: Recorder::new(DEPTH_LIMIT).unwrap(),
             spare: Batch::new(DEPTH_LIMIT).unwrap(),
             store,
@@ -203,7 +203,7 @@ impl Scene {
         };
         crate::checks::allocator::forbidding(|| {
             assert!(self.recorder.begin());
-            let libraries = (&self.libraries, &mut self.unwind_cache);
+            let libraries = (&self.libraries, &mut self.caches);
             if let Err(marker) =
                 Walker::new(setup, libraries, registers, Some(self.thread), &mut self.recorder).walk()
             {

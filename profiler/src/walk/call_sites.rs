@@ -1,0 +1,86 @@
+//! The places in compiled code that frames have lately returned to.
+//!
+//! Decoding one touches half a dozen cold cache lines. Meeting it again takes a look at its method's header,
+//! which proves that the code is still the same compilation.
+
+use super::Walker;
+use super::naming::compiled_key;
+use crate::hotspot::Layout;
+use crate::hotspot::code::CompiledMethod;
+use crate::hotspot::thread::Frame;
+use crate::os::memory::{Address, Memory};
+
+const BITS: u32 = 13;
+
+#[derive(Clone, Copy, Default)]
+struct CallSite {
+    pc: Address,
+    compile_id: u32,
+    /// Of the pc in its blob, above the size of the frame in words.
+    offset_and_words: u32,
+}
+
+const WORD_BITS: u32 = 12;
+
+/// Its sites are defined in one recorder, and must be forgotten with that recorder's.
+pub struct CallSites(Vec<CallSite>);
+
+impl Default for CallSites {
+    fn default() -> Self {
+        Self(Vec::with_capacity(1 << BITS))
+    }
+}
+
+impl CallSites {
+    pub fn forget(&mut self) {
+        self.0.clear();
+    }
+
+    fn index(pc: Address) -> usize {
+        (pc.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BITS)) as usize
+    }
+
+    pub(super) fn remember<M: Memory>(
+        &mut self,
+        method: CompiledMethod<'_, M>,
+        pc: Address,
+        frame_bytes: u64,
+    ) -> Option<()> {
+        let words = Some(frame_bytes / 8).filter(|&words| words < 1 << WORD_BITS)?;
+        let offset_and_words = u32::try_from((pc - method.blob.address) << WORD_BITS | words).ok()?;
+        let compile_id = u32::try_from(method.compile_id()?).ok()?;
+        // Filled on first use, so that an idle cache costs no memory.
+        self.0.resize(1 << BITS, CallSite::default());
+        *self.0.get_mut(Self::index(pc))? = CallSite { pc, compile_id, offset_and_words };
+        Some(())
+    }
+}
+
+impl<M: Memory> Walker<'_, M> {
+    /// Pushes frames for as long as their sites are known, and returns the first frame that is left.
+    #[inline]
+    pub(super) fn pass_known_sites(&mut self, jvm: &Layout, mut frame: Frame) -> Frame {
+        let mut proven = (Address::NULL, 0);
+        while let Some(&site) = self.caches.call_sites.0.get(CallSites::index(frame.pc))
+            && site.pc == frame.pc
+            && !self.out.is_full()
+        {
+            let blob = site.pc - u64::from(site.offset_and_words >> WORD_BITS);
+            let compile_id = u64::from(site.compile_id);
+            let is_current = || {
+                jvm.code.compiled_method_at(self.memory, blob).and_then(|method| method.compile_id())
+                    == Some(compile_id)
+            };
+            if proven != (blob, compile_id) && (self.continuation.is_special(blob) || !is_current()) {
+                break;
+            }
+            let end = frame.sp.words((site.offset_and_words % (1 << WORD_BITS)).into());
+            let Some(caller) = self.caller_at(end).filter(|caller| jvm.code.contains(caller.pc)) else {
+                break;
+            };
+            self.out.push(compiled_key(compile_id, frame.pc));
+            (frame, proven, self.has_java_frames) = (caller, (blob, compile_id), true);
+        }
+        frame
+    }
+}
