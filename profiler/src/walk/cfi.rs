@@ -164,7 +164,7 @@ impl UnwindCache {
 /// gimli decodes each probe in general, which takes longer than all the rest of a lookup.
 fn search_usual_index(memory: impl Memory, index: Address, pc: Address) -> Option<u64> {
     const HEADER: u32 = u32::from_le_bytes([1, 0x1b, 0x03, 0x3b]);
-    memory.unsigned(index, 4).filter(|&header| header == HEADER.into())?;
+    memory.unsigned(index, 4).filter(|&header| header == u64::from(HEADER))?;
     let field =
         |row: u64, column: u64| Some(index.offset(memory.signed(index + 12 + row * 8 + column * 4, 4)?));
     let (mut low, mut high) = (0, memory.unsigned(index + 8, 4)?);
