@@ -11,6 +11,7 @@ use super::{sampler, threads, wall};
 use crate::hotspot::jvmti::MethodId;
 use crate::hotspot::stubs::Stubs;
 use crate::hotspot::vm::Vm;
+use crate::log::log;
 use crate::native::Symbols;
 use crate::os::Tid;
 use crate::os::guarded::Guarded;
@@ -46,6 +47,7 @@ impl Collector {
         // Taken first, so that the samples of each are among those drained below.
         let (departed, collected) = (threads::take_departed(), live::take_dropped());
         let wall::Backlog { repeats, ended } = wall::take_backlog();
+        let had_overflowed = self.store.counts.overflowed > 0;
         self.store.expect_repeats(&repeats);
         sampler::drain(&mut self.spare, forget, |batch| {
             let vm = Vm::get().filter(|_| self.needs_jvm && batch.has_definitions());
@@ -54,6 +56,12 @@ impl Collector {
             }
         });
         self.store.settle_repeats(&repeats, &mut self.names);
+        if !had_overflowed && self.store.counts.overflowed > 0 {
+            log!(
+                Warn,
+                "The stacks have reached `memlimit`, so new ones show as [storage_overflow]. Raise it, or use `loop`"
+            );
+        }
         if !ended.is_empty() {
             self.store.retain_threads(|tid| !ended.contains(&tid));
         }
@@ -73,6 +81,9 @@ impl Collector {
         live::release();
         self.drain();
         self.store.refresh_threads(&mut self.names);
+        if let count @ 1.. = self.store.counts.overflowed {
+            log!(Warn, "{count} samples are counted as [storage_overflow], without their stacks");
+        }
         self.store.retain_threads(|_| false);
         self.names.0.release();
         self.spare = Batch::default();

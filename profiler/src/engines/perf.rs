@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 
 use pyrite_options::{Arguments, CStack};
 
@@ -76,13 +76,37 @@ pub fn start_clock(
         Err(error) => return Err(format!("Perf events unavailable: {}", explain(&error))),
     };
     // A thread that cannot have an event, as when descriptors run short, still gets a timer.
+    let substitutes = Substitutes::default();
     let attach = move |tid, slot| {
         // The first period lasts until its signal is handled, which a thread may put off; so it has a floor.
         let first_period = clock::jitter(interval).max(interval / 16).max(interval.min(100_000));
         attach_event(&settings, tid, slot, signal, first_period)
-            .or_else(|_| attach_timer(tid, interval, signal))
+            .or_else(|error| attach_timer(tid, interval, signal).inspect(|_| substitutes.add(error)))
     };
     Ok(on_all_threads("perf_events", Arc::new(attach)))
+}
+
+/// The number of threads that got a timer for want of an event, and the last cause. Reported when dropped.
+#[derive(Default)]
+struct Substitutes(Mutex<(u64, Option<io::Error>)>);
+
+impl Substitutes {
+    fn add(&self, cause: io::Error) {
+        let (count, last_cause) = &mut *os::lock(&self.0);
+        (*count, *last_cause) = (*count + 1, Some(cause));
+    }
+}
+
+impl Drop for Substitutes {
+    fn drop(&mut self) {
+        if let (count, Some(cause)) = &*os::lock(&self.0) {
+            log!(
+                Info,
+                "{count} threads were sampled with ctimer, which has no kernel frames: {}",
+                explain(cause)
+            );
+        }
+    }
 }
 
 /// Also returns the interval.

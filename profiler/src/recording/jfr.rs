@@ -72,13 +72,7 @@ impl JfrFile {
         let was_failing = !self.waiting.is_empty();
         self.waiting.push_back(profile);
         if self.waiting.len() > MOST_WAITING {
-            let dropped = self
-                .waiting
-                .pop_front()
-                .into_iter()
-                .flat_map(|profile| profile.series)
-                .flat_map(|series| series.samples);
-            self.dropped_samples += dropped.map(|sample| sample.count).sum::<u64>();
+            self.dropped_samples += self.waiting.pop_front().as_ref().map_or(0, sample_count);
         }
         self.write_waiting().or_else(|error| if was_failing { Ok(()) } else { Err(self.failure(&error)) })
     }
@@ -106,8 +100,15 @@ impl JfrFile {
     fn failure(&self, error: &io::Error) -> Error {
         let cure =
             "The file is valid as far as it goes, and `dump` can still write all samples in another format";
-        Error::Output(format!("Could not write to {}: {error}. {cure}", self.path.display()))
+        let (path, waiting) = (self.path.display(), self.waiting.iter().map(sample_count).sum::<u64>());
+        Error::Output(format!(
+            "Could not write to {path}: {error}, so {waiting} samples are not in it. {cure}"
+        ))
     }
+}
+
+fn sample_count(profile: &Profile) -> u64 {
+    profile.series.iter().flat_map(|series| &series.samples).map(|sample| sample.count).sum()
 }
 
 /// Ends the JDK's recording, and adds it to ours if that is still there.

@@ -11,6 +11,8 @@ mod harness;
 mod install;
 mod interop;
 mod jfr_files;
+#[cfg(target_os = "linux")]
+mod limits;
 mod methods;
 #[cfg(target_os = "linux")]
 mod native_frames;

@@ -1,0 +1,84 @@
+//! What runs out degrades the profile, with a message and a count. `engines` has the denial of perf.
+
+use std::fs;
+
+use pyrite_e2e::{Collapsed, Launch, Scratch, default_jvm, tool, wait_until};
+
+use crate::profiling::{asprof, printed, profile};
+use crate::readers::convert;
+use crate::sandbox::in_namespaces;
+
+/// The number that comes just before `words`.
+#[track_caller]
+fn number_before(words: &str, text: &str) -> u64 {
+    let number =
+        text.split_once(words).and_then(|(before, _)| before.split_whitespace().last()?.parse().ok());
+    number.unwrap_or_else(|| panic!("no count before `{words}` in {text}"))
+}
+
+/// Three threads start and work while the application holds every descriptor.
+fn without_descriptors(then: &str) -> Launch {
+    let launch = default_jvm().workload("Limits").arg(then).flag("-XX:-MaxFDLimit");
+    launch.wrapped_in(["sh", "-c", "ulimit -n 128 && exec \"$@\"", "-"])
+}
+
+#[test]
+fn with_no_descriptor_left_cpu_goes_on_and_counters_say_what_they_miss() {
+    let (stacks, output) = profile(without_descriptors("release"), "interval=1ms");
+    assert!(stacks.count("Limits.starved") > 50, "{stacks}");
+    assert!(number_before(" threads were sampled with ctimer", &output.stdout) >= 3, "{output}");
+    assert!(output.stdout.contains("raise `ulimit -n`"), "{output}");
+
+    let (_, output) = profile(without_descriptors("release"), "event=page-faults,interval=10");
+    assert!(output.stdout.contains("Too many open files"), "{output}");
+    assert!(number_before(" threads could not be sampled", &output.stdout) >= 3, "{output}");
+}
+
+#[test]
+fn with_no_descriptor_left_at_exit_the_application_still_ends_well() {
+    let scratch = Scratch::new();
+    let options = format!("start,event=ctimer,file={}", scratch.file("profile.collapsed"));
+    let log = without_descriptors("keep").agent(options).succeed().stdout;
+    assert!(log.contains("done") && log.contains("profile.collapsed: Too many open files"), "{log}");
+}
+
+#[test]
+fn a_full_disk_leaves_a_valid_recording_and_counts_what_it_lacks() {
+    let scratch = Scratch::new();
+    let small_disk =
+        in_namespaces(&["--mount"], r#"mount -t tmpfs -o size=2m none "$0" && exec "$@""#, scratch.path());
+    let options = format!("start,interval=500us,file={}", scratch.file("cut.jfr"));
+    let mut app = default_jvm().workload("Smoke").agent(options).wrapped_in(small_disk).spawn();
+    app.wait_for_line("ready");
+    let [file, filler] =
+        ["cut.jfr", "filler"].map(|name| format!("/proc/{}/root{}", app.pid(), scratch.file(name)));
+    wait_until("samples are on disk", || {
+        String::from_utf8_lossy(&fs::read(&file).ok()?).contains("spin").then_some(())
+    });
+    fs::write(filler, vec![1; 2 << 20]).unwrap_err();
+    app.wait_for_line("No space left on device");
+
+    let stopped = tool("asprof").args(["stop", &app.pid_arg()]).run();
+    assert_eq!(stopped.status.code(), Some(200), "{stopped}");
+    let (written, missing) =
+        (convert(&file, &[]).total(), number_before(" samples are not in it", &stopped.stderr));
+    let all = Collapsed::parse(&asprof(&app, &["dump", "-o", "collapsed"]).stdout).total();
+    assert!(written > 0 && missing > 0 && written + missing == all, "{written} + {missing} of {all}");
+    app.finish().assert_success();
+}
+
+#[test]
+fn storage_at_its_cap_still_counts_every_sample() {
+    let launch = default_jvm().workload("Limits").arg("stacks").flag("-Xint");
+    let mut app = launch.agent("start,interval=1ms,memlimit=10m").spawn();
+    app.wait_for_line("reached `memlimit`");
+    // The whole stacks would be tens of megabytes of text.
+    let stopped = asprof(&app, &["stop", "-o", "collapsed", "-I", "*storage_overflow*"]);
+    let metrics = asprof(&app, &["metrics"]).stdout;
+
+    let overflowed = printed(&metrics, "calltracestorage_overflows_total");
+    assert!(overflowed > 0 && Collapsed::parse(&stopped.stdout).total() == overflowed, "{stopped}{metrics}");
+    assert_eq!(number_before(" samples are counted as [storage_overflow]", &stopped.stderr), overflowed);
+    assert!((10 << 10..11 << 10).contains(&printed(&metrics, "mem_calltracestorage_kb")), "{metrics}");
+    app.finish().assert_success();
+}
