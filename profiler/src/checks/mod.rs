@@ -3,6 +3,13 @@
 pub mod allocator;
 #[cfg(feature = "checks")]
 pub mod poison;
+#[cfg(test)]
+#[path = "../../formats/tests/formats/random.rs"]
+pub mod random;
+
+/// The sampler is one for the process, so the tests that open it take turns.
+#[cfg(test)]
+pub static SAMPLER: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 /// Our handlers are told by their mask, which blocks all but faults. A thread that blocks even those is none.
 fn is_in_handler() -> bool {

@@ -28,6 +28,8 @@ mod polled_cpu;
 pub mod sampler;
 mod slots;
 pub mod spans;
+#[cfg(test)]
+mod tests;
 pub mod thread_filter;
 #[cfg(target_os = "linux")]
 mod thread_hook;

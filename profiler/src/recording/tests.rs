@@ -22,6 +22,7 @@ fn hot_leaf() {
 
 #[test]
 fn handlers_sample_this_process_without_allocating() {
+    let _alone = crate::os::lock(&crate::checks::SAMPLER);
     for event in ["cpu", "itimer", "wall"] {
         let count_in_leaf = |profile: String| -> u64 {
             let lines = profile.lines().filter(|line| line.contains("hot_leaf"));

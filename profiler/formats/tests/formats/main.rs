@@ -6,5 +6,9 @@ mod jfr_file;
 #[cfg(feature = "convert")]
 mod jfr_reader;
 #[cfg(feature = "convert")]
+mod random;
+#[cfg(feature = "convert")]
 mod readers;
+#[cfg(feature = "convert")]
+mod round_trips;
 mod writers;

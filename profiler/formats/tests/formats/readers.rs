@@ -220,11 +220,8 @@ fn damaged_input_never_panics() {
         page,
     ];
     let rounds = std::env::var("PYRITE_FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
-    let mut state = 1u64;
-    let mut random = |below: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % below
-    };
+    let mut numbers = crate::random::Random::new(1);
+    let mut random = |limit| numbers.below(limit);
     for input in inputs {
         let mut refused = 0;
         for _ in 0..rounds {
