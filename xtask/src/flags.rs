@@ -48,6 +48,13 @@ xflags::xflags! {
             /// Instead, push one recording for that long, and check that memory and descriptors stay flat.
             optional --soak
         }
+        /// Feed the parsers and the stack walker with inputs that libFuzzer mutates.
+        cmd fuzz {
+            /// Default: every fuzzer.
+            repeated name: String
+            /// How long, for each fuzzer. Default: 60.
+            optional --seconds seconds: u64
+        }
         /// Measure speed and memory, beside the tools that Pyrite replaces. Needs a quiet machine.
         cmd bench {
             /// Default: every benchmark.

@@ -28,6 +28,7 @@ pub fn run() -> anyhow::Result<()> {
         XtaskCmd::Jar(verb) => verb.run(&project),
         XtaskCmd::Test(verb) => verb.run(&project),
         XtaskCmd::Stress(verb) => verb.run(&project),
+        XtaskCmd::Fuzz(verb) => verb.run(&project),
         XtaskCmd::Bench(verb) => verb.run(&project),
         XtaskCmd::Release(verb) => verb.run(&project),
         XtaskCmd::Verify(verb) => verb.run(&project),

@@ -97,7 +97,7 @@ pub(crate) fn run(pid: u32, name: &str, words: &[OsString]) -> Result<u8> {
     }
     let library = Path::new(&arguments[0]);
     let code =
-        load::return_code(&reply).ok_or_else(|| jvm.explain_load_failure(library, is_path, &reply.text()))?;
+        reply.return_code().ok_or_else(|| jvm.explain_load_failure(library, is_path, &reply.text()))?;
     if library::is_profiler(library) {
         point_to_output(&jvm, &arguments[2].to_string_lossy(), code);
     }

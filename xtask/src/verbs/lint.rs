@@ -5,7 +5,7 @@ use xshell::cmd;
 
 use crate::compile::{Builder, Toolchain};
 use crate::flags::Lint;
-use crate::project::{LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
+use crate::project::{FUZZ_MANIFEST, LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
 use crate::provision::{conda, npm, programs};
 use crate::shell::{cargo, progress, run_quietly};
 use crate::targets::Target;
@@ -43,7 +43,9 @@ impl Lint {
 }
 
 fn rustfmt(project: &Project) -> Result<()> {
-    Ok(project.shell()?.cmd(cargo()).args(["fmt", "--all", "--check"]).quiet().run()?)
+    let (sh, cargo) = (project.shell()?, cargo());
+    cmd!(sh, "{cargo} fmt --all --check").quiet().run()?;
+    Ok(cmd!(sh, "{cargo} fmt --manifest-path {FUZZ_MANIFEST} --check").quiet().run()?)
 }
 
 fn drift(project: &Project) -> Result<()> {

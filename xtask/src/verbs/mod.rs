@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod demo;
 mod doctor;
+mod fuzz;
 mod generate;
 mod install;
 mod jar;

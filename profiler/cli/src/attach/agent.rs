@@ -2,7 +2,6 @@
 
 use super::Jvm;
 use super::library::{COPY_NAME, Library};
-use super::load::return_code;
 use super::scratch::{Purpose, Scratch};
 use crate::failure::{Failure, Result, tell};
 use std::env::consts::DLL_SUFFIX;
@@ -82,7 +81,7 @@ impl<'a> Agent<'a> {
     fn load_from(&self, library: &Path, is_path: bool, arguments: &str) -> Result<i32> {
         let (name, flag) = (library.as_os_str().as_encoded_bytes(), is_path.to_string());
         let reply = self.jvm.request("load", [name, flag.as_bytes(), arguments.as_bytes()])?;
-        return_code(&reply).ok_or_else(|| self.jvm.explain_load_failure(library, is_path, &reply.text()))
+        reply.return_code().ok_or_else(|| self.jvm.explain_load_failure(library, is_path, &reply.text()))
     }
 
     fn take_log(&self) -> Result<String> {

@@ -1,8 +1,7 @@
-//! The `load` command's reply, and why a library did not load.
+//! Why a library did not load.
 
 use super::dir::Blocked;
 use super::elf::Elf;
-use super::protocol::Reply;
 use super::{Jvm, is_named, maps};
 use crate::failure::Failure;
 use std::io::{ErrorKind, Read};
@@ -10,14 +9,6 @@ use std::path::Path;
 
 pub const NOT_LOADED: u8 = 255;
 const MAX_LIBRARY_BYTES: u64 = 256 << 20;
-
-/// What `Agent_OnAttach` returned; `None` if it never ran. JDK 21 and later report that with
-/// status 0, so only a number in the text counts.
-pub fn return_code(reply: &Reply) -> Option<i32> {
-    let text = reply.text();
-    let line = text.lines().next().filter(|_| reply.status == 0)?;
-    line.strip_prefix("return code: ").unwrap_or(line).trim().parse().ok()
-}
 
 pub fn dynamic_loading_is_off(pid: u32) -> Failure {
     Failure::new(
@@ -175,24 +166,5 @@ impl Jvm {
 
     fn read_mapped(&self, prefix: &str, limit: u64) -> Option<Vec<u8>> {
         self.read_file(self.mapped_files().iter().find(|file| is_named(file, prefix))?, limit)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_number_under_status_0_is_a_return_code() {
-        for (status, raw, expected) in [
-            (0, "0\n0\n", Some(0)),
-            (0, "0\nreturn code: 200\n", Some(200)),
-            (0, "0\nreturn code: -1\n", Some(-1)),
-            (0, "0\n/x.so was not loaded.\n", None),
-            (0, "0\n", None),
-            (-1, "-1\n", None),
-        ] {
-            assert_eq!(return_code(&Reply { status, raw: raw.into() }), expected, "{raw}");
-        }
     }
 }

@@ -15,6 +15,7 @@ pub mod owner;
 mod perf_data;
 pub mod process;
 pub mod protocol;
+mod reply;
 pub mod scratch;
 
 use crate::failure::{Failure, Result, tell};

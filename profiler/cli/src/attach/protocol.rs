@@ -1,5 +1,6 @@
 //! Requests and replies on the attach socket, in versions 1 and 2.
 
+use super::reply::Reply;
 use super::{Jvm, awake_status, configured_timeout, patience};
 use crate::failure::{Failure, Result, tell};
 use crate::interrupt;
@@ -16,20 +17,6 @@ const MAX_REPLY: usize = 1 << 30;
 const SLOW_COMMANDS: [&str; 3] = ["jcmd", "dumpheap", "inspectheap"];
 const SLOW_COMMAND_TIMEOUT: Duration = Duration::from_secs(3600);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
-
-pub struct Reply {
-    pub status: i32,
-    /// With the status line. Not always UTF-8.
-    pub raw: Vec<u8>,
-}
-
-impl Reply {
-    /// What follows the status line.
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(self.raw.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default())
-            .into_owned()
-    }
-}
 
 impl Jvm {
     /// Runs one attach command.
@@ -64,11 +51,7 @@ impl Jvm {
         // A JVM that turns us away may close at once. The missing reply tells of that.
         let _ = stream.write_all(request);
         let Some(raw) = self.read_reply(&mut stream, timeout)? else { return Ok(None) };
-        let status_line = raw.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        match String::from_utf8_lossy(status_line).trim().parse() {
-            Ok(status) => Ok(Some(Reply { status, raw })),
-            Err(_) => Err(self.no_reply().under("Unexpected EOF reading response")),
-        }
+        Reply::parse(raw).map(Some).ok_or_else(|| self.no_reply().under("Unexpected EOF reading response"))
     }
 
     fn read_reply(&self, stream: &mut UnixStream, timeout: Duration) -> Result<Option<Vec<u8>>> {

@@ -1,14 +1,17 @@
 //! The walkers of both CPUs over made-up memory, so that every target tests both with no JVM.
 
+mod damage;
 mod image;
 mod scene;
+mod tops;
 
-use image::{CODE_HEAP, Compilation, END, LIBRARY, STACK, START};
-use scene::{DEPTH_LIMIT, JUNK, Scene, body};
+use damage::Victim;
+use image::{LIBRARY, START};
+use scene::{JUNK, Scene, body};
+use tops::{Frozen, compile_leaf, freeze};
 
 use super::NativeFrames;
-use crate::hotspot::continuation::{ChunkEnd, ChunkLayout, ContinuationLayout};
-use crate::hotspot::tables::Field;
+use crate::checks::random::Random;
 use crate::hotspot::thread::Frame;
 use crate::os::cpu::{Cpu, Registers};
 use crate::os::memory::Address;
@@ -22,21 +25,6 @@ fn on_each(scenario: impl Fn(&mut Scene) -> Vec<(&'static str, String)>) -> Stri
         text.extend(new.iter().map(|(what, stack)| format!("{cpu:?}, {what}: {stack}\n")));
     }
     text
-}
-
-/// A C1 method with `getter` inlined at its call. Returns its blob and its code.
-fn compile_leaf(scene: &mut Scene) -> (Address, Address) {
-    let body = body(scene.cpu);
-    let [leaf, getter] =
-        [("leaf", 500), ("getter", 600)].map(|(name, line)| scene.image.method("demo/Util", name, line));
-    let records = [(body.after_call, &[(leaf, 10), (getter, 0)][..]), (36, &[(leaf, 63)][..])];
-    scene.image.compile(&Compilation {
-        method: leaf,
-        level: 1,
-        code: &body.code,
-        frame_complete: body.frame_complete,
-        records: &records,
-    })
 }
 
 #[test]
@@ -141,55 +129,11 @@ fn deoptimisation() {
 #[test]
 fn frozen_frames_of_a_virtual_thread() {
     insta::assert_snapshot!(on_each(|scene| {
-        let (after_call, (_, leaf)) = (body(scene.cpu).after_call, compile_leaf(scene));
-        let [enter, task] =
-            ["enterSpecial", "task"].map(|name| scene.image.method("jdk/Continuation", name, 100));
-        let (enter_blob, _) = scene.image.compile(&Compilation {
-            method: enter,
-            level: 0,
-            code: &[],
-            frame_complete: 0,
-            records: &[],
-        });
-        let (_, barrier) = scene.image.blob("cont_returnBarrier", 0, &[]);
-        let entry = scene.push_compiled(scene.outer, JUNK).sp;
-
-        // The newer chunk has a compiled frame and the older an interpreted one, each after its pc and saved fp.
-        let [heap, continuation, newer, older] = [4, 1, 16, 32].map(|words| scene.image.allocate(words * 8));
-        let (interpreted, number) = (scene.layout.code.interpreter.start, |value: i64| Address(value as u64));
-        scene.image.write_words(newer, &[older, number(2), number(8), JUNK, leaf + after_call]);
-        scene.image.write_words(older, &[Address::NULL, number(2), number(18), number(14), interpreted]);
-        let fp = older.words(17);
-        scene.image.write_words(fp.words(-3), &[task]);
-        scene.image.write_words(fp.words(-8), &[scene.image.bytecode(task, 10), number(3)]);
-        scene.image.write_words(continuation, &[newer]);
-        scene.image.write_words(entry, &[Address::NULL, continuation]);
-        scene.image.write_words(heap, &[enter_blob]);
-        scene.image.set(scene.thread, &[("JavaThread::_cont_entry", entry.0)]);
-        let [collections, is_collecting] =
-            [2, 3].map(|index| Field { offset: heap.words(index).0, width: 4 });
-        let chunks = ChunkLayout {
-            collections,
-            is_collecting,
-            sp: 8,
-            end: ChunkEnd::Bottom(16),
-            frames: 24,
-            ..ChunkLayout::default()
-        };
-        scene.layout.continuation = Some(ContinuationLayout {
-            return_barrier: barrier,
-            thaw_stubs: std::iter::once(barrier..barrier + 64).collect(),
-            entry_offset: scene.image.offset("JavaThread::_cont_entry"),
-            enter_code: heap,
-            yield_code: heap.words(1),
-            chunks: Some(chunks),
-        });
-
-        let registers = scene.call(Frame { pc: barrier, sp: entry.words(-2), fp: JUNK }, leaf);
+        let Frozen { registers, entry, continuation, heap } = freeze(scene);
         let quiet = scene.walk(&registers);
-        scene.image.write_words(entry, &[number(1), Address::NULL, continuation]);
+        scene.image.write_words(entry, &[Address(1), Address::NULL, continuation]);
         assert_eq!(scene.walk(&registers), quiet, "with a word before the entry's link");
-        scene.image.write_words(heap.words(3), &[number(1)]);
+        scene.image.write_words(heap.words(3), &[Address(1)]);
         vec![("at rest", quiet), ("during a collection", scene.walk(&registers))]
     }));
 }
@@ -212,46 +156,16 @@ fn a_reused_address_gets_its_new_name() {
 
 #[test]
 fn corrupt_memory_never_panics_hangs_or_allocates() {
-    let mut state = 0x5eed_u64;
-    let mut random = move |limit: u64| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) % limit
-    };
-    let (mut whole, mut broken) = (0, 0);
-    for cpu in [Cpu::X86_64, Cpu::Aarch64] {
-        let mut scene = Scene::new(cpu, 25);
-        let (_, code) = compile_leaf(&mut scene);
-        let top = scene.push_compiled(scene.outer, code + 16);
-        let pristine = scene.image.bytes.clone();
-        let used: Vec<usize> =
-            (0..pristine.len()).step_by(8).filter(|&offset| pristine[offset..offset + 8] != [0; 8]).collect();
-        for _ in 0..3000 {
-            scene.image.bytes.copy_from_slice(&pristine);
-            let mut registers = scene.registers(top);
-            for _ in 0..=random(12) {
-                let value = match random(6) {
-                    0 => END - 8 * random(80),
-                    1 => CODE_HEAP + random(0x900),
-                    2 => START + used[random(used.len() as u64) as usize] as u64,
-                    3 => Address(u64::MAX >> random(64)),
-                    4 => STACK + random(0x1000),
-                    _ => Address(random(300)),
-                };
-                match random(20) {
-                    0 => registers.pc = value,
-                    1..4 => registers = registers.with(random(32) as u16, value),
-                    _ => scene
-                        .image
-                        .write_words(START + used[random(used.len() as u64) as usize] as u64, &[value]),
-                }
-            }
-            let stack = scene.walk(&registers);
-            assert!(stack.matches("_[").count() <= 256 * DEPTH_LIMIT);
-            *if stack.starts_with("App.main") { &mut whole } else { &mut broken } += 1;
+    let (mut random, mut whole, mut broken) = (Random::new(0x5eed), 0, 0);
+    for mut victim in Victim::all() {
+        for _ in 0..2400 / Victim::COUNT {
+            let length = damage::EDIT_BYTES * (1 + random.below(12));
+            let edits: Vec<u8> = (0..length).map(|_| random.below(256) as u8).collect();
+            *if victim.walk(&edits).starts_with("App.main") { &mut whole } else { &mut broken } += 1;
         }
     }
     assert!(
-        whole > 500 && broken > 500,
+        whole > 200 && broken > 200,
         "the damage must matter often, but not always: {whole} whole, {broken} broken"
     );
 }

@@ -1,0 +1,83 @@
+//! Every fuzzer, in one program. `PYRITE_FUZZER` names the one to run; without it, they are listed.
+//!
+//! Most of what is fuzzed is private to the library or the commands, so its source is included here.
+
+#![no_main]
+
+mod attach;
+mod classes;
+mod options;
+mod profiles;
+mod walker;
+
+// The lower half of the library, at the paths by which its modules know each other.
+#[allow(unused)]
+#[path = "../../profiler/src/checks/mod.rs"]
+mod checks;
+
+#[allow(unused)]
+#[path = "../../profiler/src/hotspot/mod.rs"]
+mod hotspot;
+
+#[allow(unused)]
+#[path = "../../profiler/src/log.rs"]
+mod log;
+
+#[allow(unused)]
+#[path = "../../profiler/src/native/mod.rs"]
+mod native;
+
+#[allow(unused)]
+#[path = "../../profiler/src/os/mod.rs"]
+mod os;
+
+#[allow(unused)]
+#[path = "../../profiler/src/store/mod.rs"]
+mod store;
+
+#[allow(unused)]
+#[path = "../../profiler/src/walk/mod.rs"]
+mod walk;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+struct Fuzzer {
+    name: &'static str,
+    seeds: fn() -> Vec<Vec<u8>>,
+    run: fn(&[u8]),
+}
+
+static FUZZERS: [Fuzzer; 9] = [
+    Fuzzer { name: "jfr", seeds: profiles::jfr_seeds, run: profiles::convert },
+    Fuzzer { name: "collapsed", seeds: profiles::collapsed_seeds, run: profiles::convert },
+    Fuzzer { name: "pprof", seeds: profiles::pprof_seeds, run: profiles::convert },
+    Fuzzer { name: "page", seeds: profiles::page_seeds, run: profiles::convert },
+    Fuzzer { name: "walker", seeds: walker::seeds, run: walker::walk },
+    Fuzzer { name: "classes", seeds: classes::seeds, run: classes::rewrite },
+    Fuzzer { name: "options", seeds: options::seeds, run: options::parse },
+    Fuzzer { name: "settings", seeds: options::settings_seeds, run: options::read_settings },
+    Fuzzer { name: "attach", seeds: attach::seeds, run: attach::parse },
+];
+
+static CHOSEN: OnceLock<&Fuzzer> = OnceLock::new();
+
+libfuzzer_sys::fuzz_target!(init: start(), |input: &[u8]| (CHOSEN.wait().run)(input));
+
+fn start() {
+    let name = std::env::var("PYRITE_FUZZER").unwrap_or_default();
+    let Some(fuzzer) = FUZZERS.iter().find(|fuzzer| fuzzer.name == name) else {
+        FUZZERS.iter().for_each(|fuzzer| println!("{}", fuzzer.name));
+        std::process::exit(if name.is_empty() { 0 } else { 2 });
+    };
+    CHOSEN.get_or_init(|| fuzzer);
+    if let Some(corpus) = std::env::var_os("PYRITE_FUZZ_CORPUS").map(PathBuf::from) {
+        for (number, seed) in (fuzzer.seeds)().iter().enumerate() {
+            std::fs::write(corpus.join(format!("seed-{number}")), seed).expect("the corpus is writable");
+        }
+    }
+    // libFuzzer watches resident memory, and so misses a huge allocation that is never touched.
+    let limit = libc::rlimit { rlim_cur: 2 << 30, rlim_max: 2 << 30 };
+    // SAFETY: the limit is plain data that outlives the call.
+    unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) };
+}
