@@ -222,6 +222,9 @@ public class Chaos {
     private static long redefineWhileRunning() throws Exception {
         Class<?> type = new Loader().define(template);
         String changed = new String(template, StandardCharsets.ISO_8859_1).replace("Chaos.java", "Other.java");
+        if (redefine(type, template) != 0) {
+            throw new IllegalStateException("the class was not redefined");
+        }
         Thread.sleep(100);
         return together(2, false, () -> apply(type) + redefine(type, changed.getBytes(StandardCharsets.ISO_8859_1)) + apply(type));
     }

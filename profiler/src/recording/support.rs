@@ -29,6 +29,10 @@ pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
     if let Some((option, _)) = unsupported.into_iter().find(|&(_, is_given)| is_given) {
         return Err(format!("Pyrite does not support {option}. Leave it out").into());
     }
+    let needless = [("mcache", arguments.method_cache_age.is_some()), ("features=jnienv", features.jnienv)];
+    for (option, _) in needless.into_iter().filter(|&(_, is_given)| is_given) {
+        log!(Info, "{option} has no effect: Pyrite always does what it asks for");
+    }
     if arguments.all {
         log!(
             Info,

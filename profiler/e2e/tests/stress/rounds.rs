@@ -26,6 +26,7 @@ impl Random {
 struct Totals {
     samples: AtomicU64,
     cycles: AtomicU64,
+    unanswered: AtomicU64,
 }
 
 #[test]
@@ -39,9 +40,9 @@ fn no_jvm_crashes_hangs_or_changes_its_results() {
         let collector =
             collectors[(first_collector + round % jvms.len() + round / jvms.len()) % collectors.len()];
         run_round(jvm, collector, round % 2 == 1, length() / rounds as u32, &mut random, &totals);
+        println!("so far: {:?} samples, {:?} cycles of start and stop", totals.samples, totals.cycles);
     }
-    let Totals { samples, cycles } = totals;
-    println!("{rounds} rounds, {samples:?} samples, {cycles:?} cycles of start and stop");
+    let Totals { samples, cycles, .. } = totals;
     assert!(samples.into_inner() > 0 && cycles.into_inner() > 0);
 }
 
@@ -108,6 +109,7 @@ fn run_round(
     });
     let output = app.wait();
     output.assert_success();
+    assert_eq!(totals.unanswered.load(Relaxed), 0, "{output}");
     assert!(output.stdout.contains("unharmed") && !output.stderr.contains("panicked"), "{output}");
     assert!(jvm.version == 8 || !output.stdout.contains("WARNING in native method"), "{output}");
 }
@@ -165,7 +167,12 @@ impl Client<'_> {
             Some(0) => Some(true),
             Some(200) => Some(false),
             _ if self.is_exiting.load(Relaxed) => None,
-            _ => panic!("{output}"),
+            _ => {
+                // The round fails once the JVM's own story is known.
+                println!("{output}");
+                self.totals.unanswered.fetch_add(1, Relaxed);
+                None
+            }
         }
     }
 
