@@ -27,6 +27,7 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/setup
       - run: cargo xtask fuzz --seconds 300
+      - run: cargo clippy --manifest-path fuzz/Cargo.toml --test fuzzers -- --deny warnings
       - if: failure()
         uses: actions/upload-artifact@v4
         with:

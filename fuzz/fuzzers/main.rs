@@ -3,6 +3,7 @@
 //! Most of what is fuzzed is private to the library or the commands, so its source is included here.
 
 #![no_main]
+#![allow(clippy::duplicate_mod, reason = "the walker's test helpers are private where the library has them")]
 
 mod attach;
 mod classes;

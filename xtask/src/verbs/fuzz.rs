@@ -26,7 +26,8 @@ impl Fuzz {
     /// Runs all fuzzers even after a failure.
     pub fn run(self, project: &Project) -> Result<()> {
         let program = build(project)?;
-        let known = project.shell()?.cmd(&program).env_remove("PYRITE_FUZZER").quiet().read()?;
+        let known =
+            project.shell()?.cmd(&program).env_remove("PYRITE_FUZZER").ignore_stderr().quiet().read()?;
         let known: Vec<_> = known.lines().map(str::to_owned).collect();
         for name in &self.name {
             ensure!(
