@@ -92,6 +92,10 @@ struct Substitutes(Mutex<(u64, Option<io::Error>)>);
 
 impl Substitutes {
     fn add(&self, cause: io::Error) {
+        // A thread that is ending can still get a timer, and has lost nothing.
+        if cause.raw_os_error() == Some(libc::ESRCH) {
+            return;
+        }
         let (count, last_cause) = &mut *os::lock(&self.0);
         (*count, *last_cause) = (*count + 1, Some(cause));
     }
