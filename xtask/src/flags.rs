@@ -43,6 +43,8 @@ xflags::xflags! {
             repeated --target target: String
             /// How long, for each target. Default: 60.
             optional --seconds seconds: u64
+            /// Then go on, with short recordings, until this many were started and stopped.
+            optional --cycles cycles: u64
             /// Chooses flags, options and commands. Default: the time.
             optional --seed seed: u64
             /// Instead, push one recording for that long, and check that memory and descriptors stay flat.

@@ -40,6 +40,7 @@ impl Stress {
             description.set("checked-library", checked_library(toolchain, target)?.display());
         }
         description.set("stress-seconds", self.seconds.unwrap_or(60));
+        description.set("stress-cycles", self.cycles.unwrap_or(0));
         description.set("stress-seed", seed);
         progress("Stressing", format_args!("{} with --seed {seed}", platform.name));
         description.run_program(

@@ -35,15 +35,40 @@ fn no_jvm_crashes_hangs_or_changes_its_results() {
     let mut random = Random(number("stress-seed"));
     let rounds = jvms.len().max(length().as_secs().div_ceil(LONGEST_ROUND.as_secs()) as usize);
     let first_collector = random.below(60) as usize;
-    for (round, jvm) in jvms.iter().cycle().take(rounds).enumerate() {
+    for (index, jvm) in jvms.iter().cycle().enumerate() {
+        if index >= rounds && totals.cycles.load(Relaxed) >= number("stress-cycles") {
+            break;
+        }
         let collectors = collectors(jvm);
-        let collector =
-            collectors[(first_collector + round % jvms.len() + round / jvms.len()) % collectors.len()];
-        run_round(jvm, collector, round % 2 == 1, length() / rounds as u32, &mut random, &totals);
+        let round = Round {
+            jvm,
+            collector: collectors
+                [(first_collector + index % jvms.len() + index / jvms.len()) % collectors.len()],
+            is_checked: index % 2 == 1,
+            pace: if index < rounds { random.pick(&[Pace::Wild, Pace::Calm]) } else { Pace::Cycling },
+            length: if index < rounds { length() / rounds as u32 } else { LONGEST_ROUND },
+        };
+        run_round(round, &mut random, &totals);
         println!("so far: {:?} samples, {:?} cycles of start and stop", totals.samples, totals.cycles);
     }
-    let Totals { samples, cycles, .. } = totals;
-    assert!(samples.into_inner() > 0 && cycles.into_inner() > 0);
+    assert!(totals.samples.into_inner() > 0 && totals.cycles.into_inner() > 0);
+}
+
+struct Round<'a> {
+    jvm: &'a Jvm,
+    collector: &'a str,
+    is_checked: bool,
+    pace: Pace,
+    length: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    Wild,
+    /// The workload rests between its steps, which leaves time for more commands.
+    Calm,
+    /// Calm, and seldom with native frames or breakpoints: reading symbols takes most of a short recording.
+    Cycling,
 }
 
 fn collectors(jvm: &Jvm) -> &'static [&'static str] {
@@ -55,19 +80,16 @@ fn collectors(jvm: &Jvm) -> &'static [&'static str] {
 }
 
 fn run_round(
-    jvm: &Jvm,
-    collector: &str,
-    is_checked: bool,
-    length: Duration,
+    Round { jvm, collector, is_checked, pace, length }: Round,
     random: &mut Random,
     totals: &Totals,
 ) {
     let scratch = Scratch::new();
     let library = setting("checked-library").filter(|_| is_checked).map_or_else(library, Into::into);
     let mut flags = vec![format!("-XX:+Use{collector}GC")];
-    // A calm workload leaves time for many more commands.
-    let is_calm = random.below(2) == 0;
-    flags.extend(is_calm.then(|| "-Dpause=300".to_owned()));
+    flags.extend(
+        (pace != Pace::Wild).then(|| format!("-Dpause={}", if pace == Pace::Calm { 300 } else { 1500 })),
+    );
     let rivals = rivals(jvm, &scratch);
     flags.extend(rivals.into_iter().filter(|_| random.below(3) == 0));
     if random.below(2) == 0 {
@@ -91,6 +113,7 @@ fn run_round(
         load: load.clone(),
         scratch: &scratch,
         random: Random(seed),
+        pace,
         is_exiting: &is_exiting,
         totals,
     };
@@ -100,7 +123,7 @@ fn run_round(
         let meddler = scope.spawn(move || while meddling.meddle() {});
         let _exit = ExitOnDrop(&mut app, &is_exiting);
         loop {
-            let has_cycled = cycling.cycle(if is_calm { &[0, 0, 1, 5] } else { &[0, 20, 400] });
+            let has_cycled = cycling.cycle(if pace == Pace::Wild { &[0, 20, 400] } else { &[0, 0, 1, 5] });
             if !has_cycled || meddler.is_finished() || Instant::now() > end {
                 break;
             }
@@ -150,6 +173,7 @@ struct Client<'a> {
     load: Cmd,
     scratch: &'a Scratch,
     random: Random,
+    pace: Pace,
     is_exiting: &'a AtomicBool,
     totals: &'a Totals,
 }
@@ -196,6 +220,9 @@ impl Client<'_> {
             ]),
         ];
         extras.iter().filter(|_| self.random.below(2) == 0).for_each(|extra| command += &format!(",{extra}"));
+        if self.pace == Pace::Cycling && self.random.below(16) != 0 {
+            command = command.replace(",tlab", "").replace(",ttsp,nostop", "") + ",cstack=no";
+        }
         if self.random.below(2) == 0 {
             command += &format!(",file={}", self.scratch.file("recording.jfr"));
         }

@@ -16,7 +16,7 @@ fn memory_and_descriptors_stay_flat() {
         format!("start,event=cpu,interval=1ms,wall,alloc,live,lock,pyroscope={},{settings}", server.url());
     // The JVM's own memory is fixed where it can be, so that growth would be ours.
     let fixed = ["-Xms256m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
-    let launch = chaos(&default_jvm()).flags(fixed).env("MALLOC_ARENA_MAX", "2");
+    let launch = chaos(&default_jvm()).flags(fixed).flag("-Dpause=200").env("MALLOC_ARENA_MAX", "2");
     let mut app = launch.agent(options).deadline(length() + Duration::from_secs(240)).spawn();
     app.wait_for_line("ready");
 
