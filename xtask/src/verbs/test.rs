@@ -16,6 +16,7 @@ use crate::{stage, verify};
 const PORTABLE_PACKAGES: [&str; 3] = [LIBRARY_PACKAGE, "pyrite-formats", "pyrite-options"];
 
 const INTEROP: &str = "interop::";
+const WALKER: &str = "stacks::javac_stacks_are_whole_on_17";
 
 impl Test {
     pub fn run(mut self, project: &Project) -> Result<()> {
@@ -112,7 +113,11 @@ impl Test {
             Some(target) if target.is_host() => self.host_jvm_tests(project, target, binaries),
             Some(target) => {
                 let stage = stage::product(project, platform.name, platform.name, binaries)?;
-                let arguments = self.arguments(Some(self.e2e.as_deref().unwrap_or(e2e::SMOKE)));
+                let mut arguments = self.arguments(Some(self.e2e.as_deref().unwrap_or(e2e::SMOKE)));
+                // The 32-bit targets have no walker of ours.
+                if self.e2e.is_none() && self.jdk.is_none() && target.cpu.ends_with("64") {
+                    arguments.push(WALKER);
+                }
                 e2e::with_one_jvm(project, target, &stage, &stage, self.jdk)?.run(
                     project,
                     platform.name,
