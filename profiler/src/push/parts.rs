@@ -1,13 +1,13 @@
 //! From a window to profiles that are each within the server's limits.
 
-use std::hash::Hash;
-
 use pyrite_formats::Profile;
 use pyrite_formats::model::{
     ClassId, ContextId, Detail, Frame, FrameKind, Method, MethodId, Sample, Series, StackId, StackNode,
     ThreadId,
 };
 use rustc_hash::FxHashMap;
+
+use crate::store::index_of;
 
 /// The server takes 16,000.
 const MAX_SAMPLES: usize = 15_000;
@@ -65,7 +65,7 @@ fn sums(series: &Series, shape: Shape) -> Vec<Sample> {
             ..Sample::default()
         };
         let key = (subject.stack, subject.thread, subject.context, subject.class, subject.detail);
-        let index = place(&mut indexes, key, &mut sums, || subject) as usize;
+        let index = index_of(&mut indexes, key, &mut sums, || subject) as usize;
         sums[index].count += sample.count;
         sums[index].weight = sums[index].weight.saturating_add(sample.weight);
     }
@@ -116,19 +116,19 @@ impl<'a> Part<'a> {
         let stack = self.stack(sample.stack, shape);
         let Self { window, profile, bytes, .. } = self;
         let thread = sample.thread.map(|id| {
-            ThreadId(place(&mut self.threads, id, &mut profile.threads, || {
+            ThreadId(index_of(&mut self.threads, id, &mut profile.threads, || {
                 window.threads[id.0 as usize].clone()
             }))
         });
         let class = sample.class.map(|id| {
-            ClassId(place(&mut self.classes, id, &mut profile.classes, || {
+            ClassId(index_of(&mut self.classes, id, &mut profile.classes, || {
                 window.classes[id.0 as usize].clone()
             }))
         });
         let context = sample.context.map(|id| {
             let context = &window.contexts[id.0 as usize];
             *bytes += 80 + 12 * context.labels.len();
-            ContextId(place(&mut self.contexts, id, &mut profile.contexts, || {
+            ContextId(index_of(&mut self.contexts, id, &mut profile.contexts, || {
                 *bytes += context.labels.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
                 context.clone()
             }))
@@ -161,28 +161,15 @@ impl<'a> Part<'a> {
     /// No method stands for the marker of a cut stack.
     fn node(&mut self, parent: Option<StackId>, method: Option<MethodId>, frame: Frame) -> StackId {
         let Self { window, profile, bytes, .. } = self;
-        let method = MethodId(place(&mut self.methods, method, &mut profile.methods, || {
+        let method = MethodId(index_of(&mut self.methods, method, &mut profile.methods, || {
             let marker = || Method { name: "truncated".to_owned(), ..Method::default() };
             let method = method.map_or_else(marker, |id| window.method(id).clone());
             *bytes += method.owner.len() + method.name.len() + method.signature.len() / 2 + 48;
             method
         }));
         let node = StackNode { parent, frame: Frame { method, ..frame } };
-        StackId(place(&mut self.nodes, node, &mut profile.stacks, || node))
+        StackId(index_of(&mut self.nodes, node, &mut profile.stacks, || node))
     }
-}
-
-/// Where `key`'s entry is in `table`, which gets one on first use.
-pub fn place<K: Eq + Hash, V>(
-    known: &mut FxHashMap<K, u32>,
-    key: K,
-    table: &mut Vec<V>,
-    make: impl FnOnce() -> V,
-) -> u32 {
-    *known.entry(key).or_insert_with(|| {
-        table.push(make());
-        table.len() as u32 - 1
-    })
 }
 
 #[cfg(test)]

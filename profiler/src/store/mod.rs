@@ -27,8 +27,8 @@ pub use repeats::Repeat;
 pub use site::{Code, Identity, Marker, SiteKey};
 pub use text::decode_text;
 use trail::{TRAILS, Trail};
-pub use window::Keep;
 use window::Window;
+pub use window::{Keep, index_of};
 
 use crate::os::memory::Address;
 use crate::os::{Tid, clock};

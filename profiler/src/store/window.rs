@@ -211,7 +211,7 @@ impl Window {
 }
 
 /// Where `key`'s value is in `table`, to which it is added on first use.
-fn index_of<K: Eq + std::hash::Hash, V>(
+pub fn index_of<K: Eq + std::hash::Hash, V>(
     indexes: &mut FxHashMap<K, u32>,
     key: K,
     table: &mut Vec<V>,

@@ -68,8 +68,10 @@ impl Tree {
 
     /// Like [`pack`](Self::pack), but keeps the last result under each name in `cache`: compression is slow.
     pub fn pack_cached(&self, name: &str, time: u64, cache: &Path) -> Result<Vec<u8>> {
-        let packer = std::env::current_exe()?.metadata()?.modified()?;
-        let key = files::sha256(format!("{} {time} {packer:?}", self.digest()));
+        // Not the date of this program, which Cargo may replace while it runs.
+        let packer =
+            concat!(include_str!("tarball.rs"), include_str!("zip.rs"), include_str!("../../../Cargo.lock"));
+        let key = files::sha256(format!("{} {time} {packer}", self.digest()));
         let file = cache.join(name);
         if let Some(packed) =
             files::read(&file).ok().as_ref().and_then(|old| old.strip_prefix(key.as_bytes()))

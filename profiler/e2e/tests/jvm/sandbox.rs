@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use pyrite_e2e::{Cmd, Jvm, Process, Scratch, external_tool, staged, tool, workload_classes};
+use pyrite_e2e::{Cmd, Jvm, Process, Scratch, external_tool, staged, workload_classes};
 
 /// Words to put before a command, which `script` gets as `"$@"`, with `folder` as `$0`.
 pub fn in_namespaces(flags: &[&str], script: &str, folder: &Path) -> Vec<OsString> {
@@ -29,7 +29,8 @@ pub fn as_stranger() -> Vec<String> {
 /// A root file system of its own, with the system's programs, one JDK and `Smoke`, but nothing of ours.
 pub struct Container {
     jvm: Jvm,
-    shared: Vec<PathBuf>,
+    /// Folders of ours, and their names inside. Their own paths could lie in its /tmp.
+    shared: Vec<(PathBuf, &'static str)>,
     /// Runs in the new root's directory, after /tmp is made.
     setup: String,
     is_chroot: bool,
@@ -40,15 +41,20 @@ impl Container {
     pub fn new(jvm: &Jvm) -> Self {
         // conda keeps a JDK's libraries two levels above it.
         let jdk = jvm.home.ancestors().find(|folder| folder.join("conda-meta").exists()).unwrap_or(&jvm.home);
-        let shared = vec![jdk.into(), workload_classes("Smoke")];
-        Self { jvm: jvm.clone(), shared, setup: "true".into(), is_chroot: false, root: Scratch::new() }
+        let shared = vec![(jdk.into(), "jdk"), (workload_classes("Smoke"), "classes")];
+        let home = Path::new("/jdk").join(jvm.home.strip_prefix(jdk).unwrap());
+        Self {
+            jvm: Jvm { home, ..*jvm },
+            shared,
+            setup: "true".into(),
+            is_chroot: false,
+            root: Scratch::new(),
+        }
     }
 
-    /// Lets it see our commands and library, at the same paths.
+    /// Lets it see our commands and library, in `/pyrite`.
     pub fn with_tools(mut self) -> Self {
-        self.shared.extend(
-            ["bin/asprof", "lib/libasyncProfiler.so"].map(|file| staged(file).parent().unwrap().into()),
-        );
+        self.shared.extend([(staged("bin"), "pyrite/bin"), (staged("lib"), "pyrite/lib")]);
         self
     }
 
@@ -63,7 +69,10 @@ impl Container {
 
     /// Starts `Smoke` inside, behind `wrapper`, and returns it with the JVM's pid as we see it.
     pub fn start(&self, wrapper: &[String]) -> (Process, String) {
-        let shared: Vec<_> = self.shared.iter().map(|folder| format!("'{}'", folder.display())).collect();
+        let share = |(folder, name): &(PathBuf, _)| {
+            format!("mkdir -p {name}; mount -o bind,ro '{}' {name}", folder.display())
+        };
+        let shared: Vec<_> = self.shared.iter().map(share).collect();
         let enter = if self.is_chroot {
             "exec chroot ."
         } else {
@@ -73,11 +82,11 @@ impl Container {
             r#"set -e; umask 022; PATH=$PATH:/usr/sbin:/sbin; mount -t tmpfs -o mode=755 none "$0"; cd "$0"
             mkdir proc tmp dev; mount -t proc none proc; mount -t tmpfs none tmp
             for name in null random urandom; do : > dev/$name; mount --bind /dev/$name dev/$name; done
-            for folder in /usr /bin /sbin /lib /lib64 /etc {}; do
+            for folder in /usr /bin /sbin /lib /lib64 /etc; do
                 if [ -d "$folder" ]; then mkdir -p ".$folder"; mount -o bind,ro "$folder" ".$folder"; fi
             done
-            {}; {enter} "$@""#,
-            shared.join(" "),
+            {}; {}; {enter} "$@""#,
+            shared.join("; "),
             self.setup
         );
         let flags: &[&str] = if self.is_chroot {
@@ -85,7 +94,7 @@ impl Container {
         } else {
             &["--mount", "--pid", "--net", "--fork", "--kill-child"]
         };
-        let java = self.jvm.workload("Smoke").wrapped_in(wrapper);
+        let java = self.jvm.java().classpath("/classes").arg("Smoke").wrapped_in(wrapper);
         let mut app = java.wrapped_in(in_namespaces(flags, &script, self.root.path())).spawn();
         app.wait_for_line("ready");
         let pid = youngest_descendant(app.pid_arg());
@@ -95,7 +104,9 @@ impl Container {
 
 /// Runs one of our commands inside the container of `pid`, behind `wrapper`.
 pub fn inside(pid: &str, wrapper: &[String], name: &str) -> Cmd {
-    tool(name).wrapped_in(wrapper).wrapped_in(["nsenter", "--mount", "--pid", "--target", pid])
+    Cmd::new(format!("/pyrite/bin/{name}"))
+        .wrapped_in(wrapper)
+        .wrapped_in(["nsenter", "--mount", "--pid", "--target", pid])
 }
 
 pub fn youngest_descendant(pid: String) -> String {
