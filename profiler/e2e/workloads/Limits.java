@@ -1,19 +1,14 @@
-import java.io.FileInputStream;
-import java.io.IOException;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Random;
 
 /** Uses up what the profiler needs too. */
 public class Limits {
-    private static final List<FileInputStream> HELD = new ArrayList<>();
     private static final Random RANDOM = new Random(1);
 
     public static void main(String[] args) throws Exception {
         if (args[0].equals("stacks")) {
             Work.repeat("stdin", () -> descend(1500));
         } else {
-            withoutDescriptors(args[0].equals("keep"));
+            withoutDescriptors();
         }
     }
 
@@ -29,27 +24,19 @@ public class Limits {
         }
     }
 
-    private static void withoutDescriptors(boolean keepsThem) throws Exception {
+    /** The test takes the descriptors away before it sends a line. */
+    private static void withoutDescriptors() throws Exception {
         // Loading a class takes a descriptor.
         Work.sink = Work.spin(1, 1);
         Thread[] threads = {new Thread(Limits::starved), new Thread(Limits::starved), new Thread(Limits::starved)};
-        try {
-            while (true) {
-                HELD.add(new FileInputStream("/dev/null"));
-            }
-        } catch (IOException e) {
-            System.out.println("no descriptor is left");
-        }
+        System.out.println("ready");
+        Work.sink += System.in.read();
         for (Thread thread : threads) {
             thread.start();
             thread.join();
         }
-        if (!keepsThem) {
-            for (FileInputStream file : HELD) {
-                file.close();
-            }
-        }
         System.out.println("done");
+        Work.awaitEndOfInput();
     }
 
     private static void starved() {
