@@ -45,6 +45,7 @@ type Acquire<T> = unsafe extern "C" fn(*mut T) -> c_int;
 /// `lock` is fit for both functions.
 #[inline(always)]
 unsafe fn timed<T>(lock: *mut T, [attempt, wait]: [Acquire<T>; 2], leaf: &str) -> c_int {
+    crate::os::align_stack();
     let interval = INTERVAL.load(Relaxed);
     // SAFETY: the caller vouches for the lock.
     let (began, result) = unsafe {

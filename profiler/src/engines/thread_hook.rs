@@ -49,6 +49,7 @@ unsafe extern "C" fn create_hook(
     routine: Routine,
     argument: *mut c_void,
 ) -> c_int {
+    os::align_stack();
     // SAFETY: the caller's arguments are passed on. `start` is freed once: by the new thread, or here if
     // there is none. It comes from `malloc` so that a lack of memory is no abort.
     unsafe {

@@ -36,8 +36,23 @@ pub enum Activity {
 }
 
 /// Runs `work` at an export or a thread root, where a panic must not reach foreign code.
+#[cfg_attr(target_arch = "x86", inline(always))]
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
+    align_stack();
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).ok()
+}
+
+/// For each function that the JVM's own code may call. On 32-bit x86 that code keeps its stack aligned to four
+/// bytes, and ours faults unless it is sixteen. A local that needs more makes the caller align its whole frame.
+#[inline(always)]
+pub fn align_stack() {
+    #[cfg(target_arch = "x86")]
+    {
+        #[repr(align(32))]
+        struct Aligned(#[expect(dead_code)] u8);
+        let mut local = Aligned(0);
+        std::hint::black_box(&mut local);
+    }
 }
 
 /// Starts one of the library's own threads. The kernel keeps 15 bytes of the name.

@@ -89,3 +89,15 @@ fn the_library_profiles_a_program_on_musl() {
     let profile = Collapsed::read(file);
     assert!(profile.total() >= 20 && profile.share("spin_on_musl") > 0.5, "{profile}{output}");
 }
+
+/// Callbacks and hooks are entered from the JVM's own code, whose conventions differ by CPU.
+#[test]
+fn every_engine_runs_at_once() {
+    let scratch = Scratch::new();
+    let file = scratch.file("all.txt");
+    let launch = default_jvm().workload("Locks").args(["platform", "5"]);
+    launch.agent(format!("start,all,alloc=4k,nativemem=4k,file={file}")).succeed();
+    let report = std::fs::read_to_string(file).unwrap();
+    assert!(report.contains("Locks$Gate") && report.contains("byte[]"), "{report}");
+    assert_eq!(report.contains("malloc_hook"), cfg!(target_os = "linux"), "{report}");
+}

@@ -102,6 +102,7 @@ impl Drop for NativeMemory {
 impl Allocator {
     #[inline(always)]
     fn returned(&self, block: *mut c_void, size: usize) -> *mut c_void {
+        os::align_stack();
         let interval = INTERVAL.load(Relaxed);
         if interval != IDLE
             && !block.is_null()
@@ -131,6 +132,7 @@ impl Allocator {
 /// Called before a block is released, so that its reuse by another thread comes later in time.
 #[inline(always)]
 fn releasing(block: *mut c_void) -> Option<Observation> {
+    os::align_stack();
     let block = Address::of(block)
         .non_null()
         .filter(|&block| RECORDS_FREES.load(Relaxed) && blocks::remove(block))?;
