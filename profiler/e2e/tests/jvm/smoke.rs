@@ -98,6 +98,6 @@ fn every_engine_runs_at_once() {
     let launch = default_jvm().workload("Locks").args(["platform", "5"]);
     launch.agent(format!("start,all,alloc=4k,nativemem=4k,file={file}")).succeed();
     let report = std::fs::read_to_string(file).unwrap();
-    assert!(report.contains("Locks$Gate") && report.contains("byte[]"), "{report}");
+    assert!(report.contains("Locks$Gate") && report.contains("Semaphore$FairSync"), "{report}");
     assert_eq!(report.contains("malloc_hook"), cfg!(target_os = "linux"), "{report}");
 }
