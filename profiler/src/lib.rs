@@ -26,3 +26,7 @@ mod os;
 
 #[cfg(any(test, feature = "checks"))]
 mod checks;
+
+#[cfg(not(any(test, feature = "checks")))]
+#[global_allocator]
+static ALLOCATOR: os::Heap = os::Heap;

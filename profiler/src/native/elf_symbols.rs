@@ -3,7 +3,6 @@
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -11,7 +10,7 @@ use object::{LittleEndian as LE, Pod, elf};
 
 use super::Library;
 use super::elf::{Dynamic, Header, Symbol, wide};
-use super::symbols::SymbolTable;
+use super::symbol_table::{SymbolTable, read_part};
 use crate::os::cpu::Cpu;
 use crate::os::guarded::Guarded;
 use crate::os::memory::{Address, Memory};
@@ -22,27 +21,18 @@ type Section = <Header as FileHeader>::SectionHeader;
 pub fn load_symbols(memory: Guarded, library: &Library) -> SymbolTable {
     let file = ElfFile::open(&library.path).filter(|file| file.is_source_of(library));
     let dynamic = Dynamic::of(memory, library);
-    let found = file
-        .as_ref()
-        .and_then(|file| {
-            file.symbols(elf::SHT_SYMTAB)
-                .or_else(|| file.debug_symbols(&library.path))
-                .or_else(|| file.symbols(elf::SHT_DYNSYM))
-        })
-        .or_else(|| dynamic.as_ref()?.symbols());
-
-    let (symbols, strings) = found.unwrap_or_default();
-    let mut table = SymbolTable::new(strings);
-    for symbol in symbols.iter().filter(|symbol| symbol.st_shndx(LE) != elf::SHN_UNDEF) {
-        let size = wide(symbol.st_size(LE));
-        // Assembly often leaves the type out, and a breakpoint may name a variable. ARM's `$x` marks have no size.
-        if matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
-            || matches!(symbol.st_type(), elf::STT_NOTYPE | elf::STT_OBJECT) && size > 0
-        {
-            let thumb_bit = u64::from(Cpu::HOST == Cpu::Arm && symbol.st_type() == elf::STT_FUNC);
-            table.add(Address(wide(symbol.st_value(LE)) & !thumb_bit), size, symbol.st_name(LE));
-        }
-    }
+    let found = file.as_ref().and_then(|file| {
+        file.symbols(elf::SHT_SYMTAB)
+            .or_else(|| file.debug_symbols(&library.path))
+            .or_else(|| file.symbols(elf::SHT_DYNSYM))
+    });
+    let exported = || {
+        let (symbols, strings) = dynamic.as_ref()?.symbols()?;
+        let mut table = SymbolTable::new(strings);
+        add_symbols(&mut table, &symbols);
+        Some(table)
+    };
+    let mut table = found.or_else(exported).unwrap_or_default();
     if let Some((first_entry, dynamic)) = file.and_then(|file| file.first_plt_entry()).zip(dynamic) {
         // PLT entries are in the order of their slots.
         let mut imports = dynamic.call_imports();
@@ -57,6 +47,19 @@ pub fn load_symbols(memory: Guarded, library: &Library) -> SymbolTable {
 }
 
 const PLT_ENTRY_SIZE: u64 = 16;
+
+fn add_symbols(table: &mut SymbolTable, symbols: &[Symbol]) {
+    for symbol in symbols.iter().filter(|symbol| symbol.st_shndx(LE) != elf::SHN_UNDEF) {
+        let size = wide(symbol.st_size(LE));
+        // Assembly often leaves the type out, and a breakpoint may name a variable. ARM's `$x` marks have no size.
+        if matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
+            || matches!(symbol.st_type(), elf::STT_NOTYPE | elf::STT_OBJECT) && size > 0
+        {
+            let thumb_bit = u64::from(Cpu::HOST == Cpu::Arm && symbol.st_type() == elf::STT_FUNC);
+            table.add(Address(wide(symbol.st_value(LE)) & !thumb_bit), size, symbol.st_name(LE));
+        }
+    }
+}
 
 /// Read piece by piece, never mapped: a mapped file that is cut short raises SIGBUS.
 struct ElfFile {
@@ -91,11 +94,7 @@ impl ElfFile {
     }
 
     fn bytes(&self, offset: u64, length: u64) -> Option<Vec<u8>> {
-        let length = usize::try_from(length).ok().filter(|_| offset.saturating_add(length) <= self.length)?;
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(length).ok()?;
-        bytes.resize(length, 0);
-        self.file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+        read_part(&self.file, offset, Some(length).filter(|_| offset.saturating_add(length) <= self.length)?)
     }
 
     fn array<T: Pod>(&self, offset: u64, length: u64) -> Option<Vec<T>> {
@@ -116,10 +115,24 @@ impl ElfFile {
         self.sections.iter().find(is_named)
     }
 
-    fn symbols(&self, kind: elf::SectionType) -> Option<(Vec<Symbol>, Vec<u8>)> {
+    fn symbols(&self, kind: elf::SectionType) -> Option<SymbolTable> {
+        const LARGEST_LOADED_NAMES: u64 = 256 << 10;
+        const BYTES_AT_ONCE: u64 = 2048 * size_of::<Symbol>() as u64;
+        let part = |section: &Section| {
+            let (offset, length) = section.file_range(LE)?;
+            Some(offset..offset.checked_add(length).filter(|&end| end <= self.length)?)
+        };
         let section = self.sections.iter().find(|section| section.sh_type(LE) == kind)?;
-        let (offset, length) = section.file_range(LE)?;
-        Some((self.array(offset, length)?, self.content(self.sections.get(section.sh_link(LE) as usize)?)?))
+        let (symbols, names) = (part(section)?, part(self.sections.get(section.sh_link(LE) as usize)?)?);
+        let kept_open = (names.end - names.start > LARGEST_LOADED_NAMES).then(|| self.file.try_clone().ok());
+        let mut table = match kept_open.flatten() {
+            Some(file) => SymbolTable::with_names_in(file, names),
+            None => SymbolTable::new(self.bytes(names.start, names.end - names.start)?),
+        };
+        for offset in symbols.clone().step_by(BYTES_AT_ONCE as usize) {
+            add_symbols(&mut table, &self.array(offset, BYTES_AT_ONCE.min(symbols.end - offset))?);
+        }
+        Some(table)
     }
 
     fn build_id(&self) -> Option<Vec<u8>> {
@@ -127,7 +140,7 @@ impl ElfFile {
         Some(self.content(self.section(c".note.gnu.build-id")?)?.get(NOTE_HEADER_AND_NAME..)?.to_vec())
     }
 
-    fn debug_symbols(&self, path: &Path) -> Option<(Vec<Symbol>, Vec<u8>)> {
+    fn debug_symbols(&self, path: &Path) -> Option<SymbolTable> {
         let build_id = self.build_id();
         let link = self.section(c".gnu_debuglink").and_then(|section| self.content(section));
         let link = link.as_deref().and_then(|link| CStr::from_bytes_until_nul(link).ok());

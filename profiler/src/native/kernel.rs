@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use super::symbols::SymbolTable;
+use super::symbol_table::SymbolTable;
 use crate::os::memory::Address;
 
 pub fn load_symbols() -> SymbolTable {
@@ -47,9 +47,10 @@ mod tests {
     #[test]
     fn keeps_functions_and_nothing_that_is_hidden() {
         let table = parse(&b"ffff1000 T schedule\nffff1100 D jiffies\nffff1200 t xfs_read\t[xfs]\n"[..]);
-        assert_eq!(table.name_at(Address(0xffff_1150)), Some(&b"schedule"[..]));
-        assert_eq!(table.name_at(Address(0xffff_1200)), Some(&b"xfs_read"[..]));
-        assert_eq!(table.name_at(Address(0xffff_0fff)), None);
-        assert_eq!(parse(&b"00000000 T schedule\n"[..]).name_at(Address(0xffff_1150)), None);
+        let name = |address| table.start_of(Address(address)).map(|start| table.name_of(start).into_owned());
+        assert_eq!(name(0xffff_1150).unwrap(), b"schedule");
+        assert_eq!(name(0xffff_1200).unwrap(), b"xfs_read");
+        assert_eq!(name(0xffff_0fff), None);
+        assert_eq!(parse(&b"00000000 T schedule\n"[..]).start_of(Address(0xffff_1150)), None);
     }
 }

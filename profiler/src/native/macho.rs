@@ -3,7 +3,7 @@
 use std::ffi::{OsString, c_char, c_void};
 use std::os::unix::ffi::OsStringExt;
 
-use super::symbols::SymbolTable;
+use super::symbol_table::SymbolTable;
 use super::{CodeRange, Library};
 use crate::os::guarded::Guarded;
 use crate::os::memory::{Address, Memory};

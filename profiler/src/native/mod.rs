@@ -10,6 +10,7 @@ pub mod imports;
 mod kernel;
 #[cfg(target_os = "macos")]
 mod macho;
+mod symbol_table;
 mod symbols;
 
 use std::ops::Range;

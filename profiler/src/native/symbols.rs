@@ -4,6 +4,7 @@ use pyrite_formats::model::{FrameKind, Method};
 use rustc_hash::FxHashMap;
 
 use super::demangle::{Demangled, demangle};
+use super::symbol_table::SymbolTable;
 use super::{Libraries, Library, kernel, load_symbols};
 use crate::os::guarded::Guarded;
 use crate::os::memory::Address;
@@ -31,13 +32,10 @@ impl Symbols {
                 code.map(|code| self.name(code))
             }
             Code::Kernel(address) => {
-                let name = self
-                    .kernel
-                    .get_or_insert_with(kernel::load_symbols)
-                    .name_at(address)
-                    .unwrap_or(b"kernel");
+                let table = self.kernel.get_or_insert_with(kernel::load_symbols);
+                let name = table.start_of(address).map_or(b"kernel".into(), |start| table.name_of(start));
                 Some((
-                    Method { name: String::from_utf8_lossy(name).into_owned(), ..Method::default() },
+                    Method { name: String::from_utf8_lossy(&name).into_owned(), ..Method::default() },
                     FrameKind::Kernel,
                 ))
             }
@@ -50,14 +48,14 @@ impl Symbols {
     fn in_library(&mut self, id: u16, address: Address) -> Option<(Method, FrameKind)> {
         self.load(id);
         let (library, table) = self.tables.get(&id)?;
-        let Some(entry) = table.entry_at(address) else {
+        let Some(start) = table.start_of(address) else {
             return Some((
                 Method { name: library.path.to_string_lossy().into_owned(), ..Method::default() },
                 FrameKind::Native,
             ));
         };
-        let named = self.names.entry((id, entry.start)).or_insert_with(|| {
-            let Demangled { name, parameters, kind } = demangle(table.name(entry));
+        let named = self.names.entry((id, start)).or_insert_with(|| {
+            let Demangled { name, parameters, kind } = demangle(&table.name_of(start));
             (Method { owner: base_name(library), name, signature: parameters, ..Method::default() }, kind)
         });
         Some(named.clone())
@@ -89,7 +87,7 @@ impl Symbols {
         loaded.into_iter().filter(|library| base_name(library).ends_with(file)).find_map(|library| {
             self.load(library.code.id);
             let (_, table) = self.tables.get(&library.code.id)?;
-            Some(table.entries.iter().find(|entry| is_wanted(table.name(entry)))?.start + library.code.bias)
+            Some(table.find(is_wanted)? + library.code.bias)
         })
     }
 
@@ -107,74 +105,10 @@ impl Symbols {
     }
 
     pub fn bytes(&self) -> usize {
-        self.tables
-            .values()
-            .map(|(_, table)| table)
-            .chain(&self.kernel)
-            .map(|table| size_of_val(&*table.entries) + table.strings.len())
-            .sum()
+        self.tables.values().map(|(_, table)| table).chain(&self.kernel).map(SymbolTable::bytes).sum()
     }
 }
 
 fn base_name(library: &Library) -> String {
     library.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-pub struct SymbolTable {
-    entries: Vec<Entry>,
-    strings: Vec<u8>,
-}
-
-struct Entry {
-    start: Address,
-    /// 0 if the symbol reaches to the next.
-    size: u32,
-    name: u32,
-}
-
-impl SymbolTable {
-    /// `strings` holds names that end in NUL.
-    pub fn new(strings: Vec<u8>) -> Self {
-        Self { entries: Vec::new(), strings }
-    }
-
-    /// `name` is an index into the strings.
-    pub fn add(&mut self, start: Address, size: u64, name: u32) {
-        self.entries.push(Entry { start, size: size as u32, name });
-    }
-
-    pub fn add_named(&mut self, start: Address, size: u64, name: &[u8]) {
-        self.add(start, size, self.strings.len() as u32);
-        self.strings.extend(name.iter().chain(&[0]));
-    }
-
-    pub fn sorted(mut self) -> Self {
-        // Of a function's aliases the last is found: make that the public one, `read` before `__read`.
-        let mut entries = std::mem::take(&mut self.entries);
-        let obscurity = |entry: &Entry| {
-            (self.name(entry).iter().take_while(|&&byte| byte == b'_').count(), self.name(entry).len())
-        };
-        entries.sort_unstable_by(|left, right| {
-            left.start.cmp(&right.start).then_with(|| obscurity(right).cmp(&obscurity(left)))
-        });
-        entries.shrink_to_fit();
-        self.strings.shrink_to_fit();
-        Self { entries, ..self }
-    }
-
-    pub fn name_at(&self, address: Address) -> Option<&[u8]> {
-        self.entry_at(address).map(|entry| self.name(entry))
-    }
-
-    fn entry_at(&self, address: Address) -> Option<&Entry> {
-        let entry = self.entries[..self.entries.partition_point(|entry| entry.start <= address)].last()?;
-        (entry.size == 0 || address - entry.start < entry.size.into()).then_some(entry)
-    }
-
-    fn name(&self, entry: &Entry) -> &[u8] {
-        self.strings
-            .get(entry.name as usize..)
-            .and_then(|rest| rest.split(|&byte| byte == 0).next())
-            .unwrap_or_default()
-    }
 }

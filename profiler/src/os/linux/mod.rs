@@ -1,5 +1,6 @@
 pub mod context;
 pub mod fdtransfer;
+pub mod heap;
 #[cfg(target_env = "gnu")]
 mod musl;
 pub mod perf;
