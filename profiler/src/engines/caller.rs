@@ -28,19 +28,16 @@ pub fn record_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>)
 }
 
 /// For a hook in front of a C function, on any thread and under any lock. `leaf` names the hook.
+/// `registers` are those of the hook itself, which spares unwinding the frames between.
 #[cfg(target_os = "linux")]
 #[inline(never)]
-pub fn record_native(observation: Observation, leaf: &str) -> bool {
-    use crate::os::{cpu::Registers, guarded::Guarded, signal};
+pub fn record_native(observation: Observation, leaf: &str, registers: &crate::os::cpu::Registers) -> bool {
+    use crate::os::{guarded::Guarded, signal};
 
-    let registers = Registers::here();
     let record = |lane: &mut Lane, observation: &mut Observation| {
         lane.recorder.push_named(leaf.as_bytes());
-        lane.walk(Origin::Hook(&registers), Slot::of(observation.tid));
+        lane.walk(Origin::Hook(registers), Slot::of(observation.tid));
         true
     };
-    // Not a tail call: the walk starts in this frame.
-    std::hint::black_box(signal::preserving_errno(|| {
-        Guarded::with_faults_unblocked(|| sampler::record(observation, record))
-    }))
+    signal::preserving_errno(|| Guarded::with_faults_unblocked(|| sampler::record(observation, record)))
 }

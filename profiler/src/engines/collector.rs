@@ -13,9 +13,9 @@ use crate::hotspot::stubs::Stubs;
 use crate::hotspot::vm::Vm;
 use crate::log::log;
 use crate::native::Symbols;
-use crate::os::Tid;
 use crate::os::guarded::Guarded;
 use crate::os::memory::Address;
+use crate::os::{Tid, clock};
 use crate::store::{Batch, Code, Resolver, Store, Tap, decode_text};
 
 pub struct Collector {
@@ -39,23 +39,31 @@ impl Collector {
         Ok(())
     }
 
+    /// Takes in every sample so far.
     pub fn drain(&mut self) {
+        wall::report_sleepers();
+        self.drain_lanes(false);
+    }
+
+    /// Empties the buffers. Threads that go on sleeping are counted later, all at once.
+    pub fn keep_up(&mut self) {
         self.drain_lanes(false);
     }
 
     fn drain_lanes(&mut self, forget: bool) {
         // Taken first, so that the samples of each are among those drained below.
-        let (departed, collected) = (threads::take_departed(), live::take_dropped());
-        let wall::Backlog { repeats, ended } = wall::take_backlog();
-        let had_overflowed = self.store.counts.overflowed > 0;
-        self.store.expect_repeats(&repeats);
+        let (departed, collected, ended) =
+            (threads::take_departed(), live::take_dropped(), wall::take_ended());
+        let (had_overflowed, began) = (self.store.counts.overflowed > 0, clock::monotonic_nanos());
         sampler::drain(&mut self.spare, forget, |batch| {
+            // Taken after the batch, so that none is left of a stack that the batch replaces.
+            self.store.expect_repeats(wall::take_repeats());
             let vm = Vm::get().filter(|_| self.needs_jvm && batch.has_definitions());
             if vm.and_then(|vm| vm.with_jni(|_| self.store.ingest(batch, &mut self.names))).is_none() {
                 self.store.ingest(batch, &mut self.names);
             }
         });
-        self.store.settle_repeats(&repeats, &mut self.names);
+        self.store.settle_repeats(began, &mut self.names);
         if !had_overflowed && self.store.counts.overflowed > 0 {
             log!(
                 Warn,
@@ -106,6 +114,7 @@ impl Collector {
     /// All that a window holds; the next one starts at that very sample. With `forget`, names are dropped
     /// too, which empties the other window.
     pub fn cut(&mut self, tap: Tap, forget: bool) -> Profile {
+        wall::report_sleepers();
         self.drain_lanes(forget);
         self.store.refresh_threads(&mut self.names);
         let profile = self.store.profile(tap);

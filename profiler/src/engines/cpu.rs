@@ -19,9 +19,6 @@ const DEFAULT_INTERVAL_NANOS: u64 = 10_000_000;
 /// Below this, delivering signals could take all of a thread's time, and it would never advance.
 const SHORTEST_INTERVAL_NANOS: u64 = 50_000;
 
-/// A sample that seems to have taken longer was preempted.
-const LONGEST_REST_NANOS: u64 = 10_000_000;
-
 /// 0 while no engine runs.
 static INTERVAL: AtomicU64 = AtomicU64::new(0);
 static IS_COUNTER: AtomicBool = AtomicBool::new(false);
@@ -218,43 +215,27 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         let interval = INTERVAL.load(Ordering::Relaxed);
         let unit = sampler::observe(main_event(), 1, interval);
         let slot = Slot::of(unit.tid);
-        // Our own work counts towards time and cycles. With a deep stack and a short interval, one sample would
-        // follow another and the thread would never advance. Rare events are exact instead.
-        let pace = slot.map(|slot| &slot.pace).filter(|_| interval >= 1000);
-        let is_resting = interval == 0
-            || pace.is_some_and(|pace| unit.time_nanos < pace.rests_until.load(Ordering::Relaxed));
+        // Our own work counts towards time and cycles, so those are paced. Rare events are exact instead.
+        let paced = slot.filter(|_| interval >= 1000);
+        let is_resting = interval == 0 || paced.is_some_and(|slot| slot.pace.is_resting(unit.time_nanos));
         let interruption = Interruption { context: &context, slot, is_resting, unit };
 
         let is_itimer = PROCESS_CPU_COUNTED.load(Ordering::Relaxed) != 0;
         let mut periods = if is_itimer { itimer_periods() } else { handle_signal(info, &interruption) };
-        if let Some(pace) = pace {
-            periods += pace.deferred.swap(0, Ordering::Relaxed);
+        if let Some(slot) = paced {
+            periods += slot.deferred_periods.swap(0, Ordering::Relaxed);
             if is_resting {
-                return pace.deferred.store(periods, Ordering::Relaxed);
+                return slot.deferred_periods.store(periods, Ordering::Relaxed);
             }
         }
         if periods > 0 && !is_resting {
             interruption.sample(periods, std::iter::empty());
         }
-        if let Some(pace) = pace {
-            let now = clock::monotonic_nanos();
-            pace.rests_until
-                .store(now + now.saturating_sub(unit.time_nanos).min(LONGEST_REST_NANOS), Ordering::Relaxed);
-        }
+        paced.inspect(|slot| slot.pace.sampled(unit.time_nanos, clock::monotonic_nanos()));
     });
 }
 
-/// Keeps a thread's samples to half of its time.
-#[derive(Default)]
-pub struct Pace {
-    rests_until: AtomicU64,
-    /// Periods that came during a rest, for which the next sample stands too.
-    deferred: AtomicU64,
-}
-
-impl Pace {
-    /// For a thread that will take no more samples.
-    pub(super) fn abandon(&self) {
-        sampler::count_lost(main_event(), self.deferred.swap(0, Ordering::Relaxed));
-    }
+/// For a thread that will take no more samples.
+pub(super) fn abandon(slot: &Slot) {
+    sampler::count_lost(main_event(), slot.deferred_periods.swap(0, Ordering::Relaxed));
 }

@@ -19,6 +19,7 @@ mod methods;
 #[cfg(target_os = "linux")]
 mod native_lock;
 pub mod notes;
+mod pace;
 #[cfg(target_os = "linux")]
 mod perf;
 #[cfg(target_os = "linux")]
@@ -210,6 +211,7 @@ fn choose_walking(arguments: &Arguments) -> Result<Walking, String> {
         },
         frame_pointers_only: arguments.cstack == Some(CStack::FramePointer),
         hidden_library: None,
+        is_cold: false,
     };
     let Some(vm) = Vm::get() else { return Ok(Walking { setup, fallback: None, methods: None }) };
     let choose = |jni| {

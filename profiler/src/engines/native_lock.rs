@@ -9,6 +9,7 @@ use pyrite_formats::model::{Detail, Event, Series};
 use super::{Engine, caller, chance, libraries, sampler, series};
 use crate::native::imports::Hook;
 use crate::os::clock;
+use crate::os::cpu::Registers;
 use crate::os::memory::Address;
 use crate::store::Observation;
 
@@ -59,7 +60,8 @@ unsafe fn timed<T>(lock: *mut T, [attempt, wait]: [Acquire<T>; 2], leaf: &str) -
     let duration_nanos = clock::monotonic_nanos().saturating_sub(began);
     if let Some(weight) = chance::choose(duration_nanos, interval) {
         let detail = Detail::Timed { duration_nanos, address: Address::of(lock).0 };
-        caller::record_native(Observation { detail, ..sampler::observe(Event::NativeLock, 1, weight) }, leaf);
+        let observation = Observation { detail, ..sampler::observe(Event::NativeLock, 1, weight) };
+        caller::record_native(observation, leaf, &Registers::here());
     }
     result
 }

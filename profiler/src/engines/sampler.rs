@@ -22,7 +22,7 @@ use crate::os::guarded::Guarded;
 use crate::os::try_lock::TryLock;
 use crate::os::{self, clock};
 use crate::store::{Batch, Marker, Observation, Recorder};
-use crate::walk::{self, Caches, NativeFrames, Setup, Walker};
+use crate::walk::{self, Caches, NativeFrames, Setup, Waiting, Walker};
 
 #[cfg(feature = "checks")]
 type WalkedMemory = crate::checks::poison::Poisoned;
@@ -54,6 +54,8 @@ pub struct Lane {
     libraries: Arc<CodeMap>,
     caches: Caches,
     call_frames: Vec<CallFrame>,
+    /// The times of its last two samples.
+    used_at: [u64; 2],
 }
 
 /// Where a stack is walked from.
@@ -69,6 +71,8 @@ pub enum Origin<'a> {
     /// The thread itself, which has called into the JVM. Only Java frames are wanted.
     Java(Option<&'a SignalContext>),
 }
+
+const COOLING_NANOS: u64 = 100_000;
 
 static LANES: [TryLock<Option<Lane>>; 16] = [const { TryLock::new(None) }; 16];
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
@@ -95,6 +99,7 @@ pub fn open(
             libraries,
             caches: Caches::default(),
             call_frames: vec![CallFrame::default(); call_frames],
+            used_at: [0; 2],
         });
     }
     LOST.iter().chain(&TIMING).for_each(|counter| counter.store(0, Relaxed));
@@ -133,7 +138,7 @@ pub fn drain(spare: &mut Batch, forget: bool, mut consume: impl FnMut(&mut Batch
         let swap = |lane: &mut Lane| {
             lane.recorder.swap(spare, forget);
             if forget {
-                lane.caches.call_sites.forget();
+                lane.caches.forget();
             }
         };
         if lane.wait().as_mut().map(swap).is_some() {
@@ -179,6 +184,7 @@ pub fn record(mut observation: Observation, fill: impl FnOnce(&mut Lane, &mut Ob
         return false;
     };
     observation.tags = super::contexts::sampled(&observation);
+    lane.used_at = [lane.used_at[1], observation.time_nanos];
     let started = lane.shared.is_timed.then(clock::monotonic_nanos);
     if !fill(lane, &mut observation) {
         lane.recorder.rewind(0);
@@ -204,6 +210,7 @@ impl Lane {
     /// Pushes a thread's stack. `slot` is that thread's.
     pub fn walk(&mut self, origin: Origin<'_>, slot: Option<&Slot>) {
         let Walking { mut setup, fallback, ref methods } = self.shared.walking;
+        setup.is_cold = self.used_at[1].saturating_sub(self.used_at[0]) > COOLING_NANOS;
         let start = self.recorder.depth();
         let (registers, context) = match origin {
             Origin::Signal(context) | Origin::Java(Some(context)) if !Guarded::is_usable_in(context) => {
@@ -262,11 +269,13 @@ impl Lane {
     }
 
     /// Pushes the stack of another thread, which is blocked.
-    pub fn walk_blocked(&mut self, registers: &Registers, slot: &Slot) {
+    pub fn walk_blocked(&mut self, registers: &Registers, slot: &Slot) -> Option<Waiting<'static>> {
         // An emulator's kernel reports the emulator's registers, and then only the JVM's anchor is left.
         let is_ours = self.libraries.contains(registers.pc)
             || self.shared.walking.setup.jvm.is_some_and(|jvm| jvm.code.contains(registers.pc));
         self.walk(Origin::Stopped(if is_ours { registers } else { &Registers::NONE }), Some(slot));
+        let Setup { memory, jvm, .. } = self.shared.walking.setup;
+        Waiting::new(memory, jvm?, slot.java_thread()?, self.caches.stack_end?)
     }
 
     /// For a signal handler that adds nothing to the stack.

@@ -3,7 +3,7 @@
 //! A thread-local would do, but reading one from a loaded library can call `malloc`. Slots are never
 //! freed, only reused, so a handler needs no lock to follow them.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use crate::os::memory::Address;
@@ -20,11 +20,15 @@ pub struct Slot {
     /// The wall samples that the thread's next signal stands for, and whether it was blocked then.
     pub wall_due: AtomicU32,
     pub is_wall_due_asleep: AtomicBool,
+    /// From when a wall signal is ordered until its handler is done.
+    pub expects_wall_signal: AtomicBool,
     #[cfg(target_os = "macos")]
     pub cpu_due: AtomicU32,
     #[cfg(target_os = "linux")]
     pub perf: TryLock<Option<super::perf::ThreadEvent>>,
-    pub pace: super::cpu::Pace,
+    pub pace: super::pace::Pace,
+    /// Periods of the main event that came during a rest, for which the next sample stands too.
+    pub deferred_periods: AtomicU64,
     /// Not for handlers.
     pub heap_samples: Mutex<Option<super::alloc::calibration::History>>,
     next: OnceLock<&'static Slot>,
@@ -57,6 +61,7 @@ impl Slot {
         slot.set_java(Address::NULL, Address::NULL);
         *os::lock(&slot.heap_samples) = None;
         slot.wall_due.store(0, Ordering::Relaxed);
+        slot.expects_wall_signal.store(false, Ordering::Relaxed);
         slot.tid.store(tid, Ordering::Release);
         slot
     }

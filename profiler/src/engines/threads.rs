@@ -3,8 +3,9 @@
 //! Most announce themselves, through JVMTI or the `pthread_create` hook. A periodic scan finds the rest.
 
 use std::io;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use pyrite_formats::model::{Event, Thread};
 use rustc_hash::FxHashMap;
@@ -31,7 +32,8 @@ impl Drop for Tracked {
         self.attachment = None;
         // Wall samples that the thread ended too soon to take.
         sampler::count_lost(Event::Wall, self.slot.wall_due.swap(0, Ordering::Relaxed).into());
-        self.slot.pace.abandon();
+        super::cpu::abandon(self.slot);
+        CHANGES.fetch_add(1, Ordering::Relaxed);
         self.slot.release();
     }
 }
@@ -46,6 +48,7 @@ struct Registry {
 }
 
 static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);
+static CHANGES: AtomicUsize = AtomicUsize::new(0);
 
 fn with_registry<T>(work: impl FnOnce(&mut Registry) -> T) -> Option<T> {
     os::lock(&REGISTRY).as_mut().map(work)
@@ -55,6 +58,7 @@ impl Registry {
     fn entry(&mut self, tid: Tid) -> &mut Tracked {
         let (attach, unattached) = (&self.attach, &mut self.unattached);
         self.threads.entry(tid).or_insert_with(|| {
+            CHANGES.fetch_add(1, Ordering::Relaxed);
             let slot = Slot::claim(tid);
             let attachment = attach.as_ref().and_then(|attach| try_attach(attach, tid, slot, unattached));
             Tracked { slot, java: None, has_left_java: false, attachment }
@@ -104,8 +108,23 @@ pub(super) fn set_attach(attach: Option<Attach>) {
     });
 }
 
+/// Scans if the number of threads is off. Otherwise one start would have to hide one end, which is so rare that
+/// it is looked for no more often than a small share of a CPU allows.
+pub fn scan_if_due(scanned: &mut Instant) {
+    const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+    const PAUSE_PER_THREAD: Duration = Duration::from_millis(20);
+    if scanned.elapsed() < SHORTEST_PAUSE {
+        return;
+    }
+    let known = with_registry(|registry| registry.threads.len()).unwrap_or(0);
+    if os::threads::count() != Some(known) || scanned.elapsed() >= PAUSE_PER_THREAD * known as u32 {
+        scan();
+        *scanned = Instant::now();
+    }
+}
+
 /// Finds threads that started or ended unannounced.
-pub fn scan() {
+pub(super) fn scan() {
     let Ok(mut listed) = os::threads::list() else { return };
     listed.sort_unstable();
     with_registry(|registry| {
@@ -143,6 +162,11 @@ pub(super) fn set_java(thread: Thread, [java_thread, jni]: [Address; 2], is_own:
             (tracked.java, tracked.has_left_java) = (Some(thread), jni.is_null());
         }
     });
+}
+
+/// Differs from its last reading if [`all`] does.
+pub(super) fn changes() -> usize {
+    CHANGES.load(Ordering::Relaxed)
 }
 
 pub(super) fn all() -> Vec<(Tid, &'static Slot)> {

@@ -53,6 +53,8 @@ struct Heap {
 #[derive(Clone, Debug)]
 pub struct CodeLayout {
     heaps: Vec<Heap>,
+    /// The JVM cuts them all from one reservation.
+    reserved: Range<Address>,
     pub interpreter: Range<Address>,
     /// Where a Java method returns to when the VM or JNI called it.
     pub call_stub_return: Address,
@@ -85,8 +87,12 @@ impl CodeLayout {
         let interpreter = Address(tables.value(memory, "AbstractInterpreter::_code")?);
         let interpreter_start = Address(tables.member(memory, interpreter, "StubQueue::_stub_buffer")?);
         let interpreter_size = tables.member(memory, interpreter, "StubQueue::_buffer_limit")?;
+        let heaps = heaps(tables, memory)?;
+        let reserved = heaps.iter().map(|heap| heap.reserved.clone());
+        let reserved = reserved.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end));
         Ok(Self {
-            heaps: heaps(tables, memory)?,
+            heaps,
+            reserved: reserved.unwrap_or_default(),
             interpreter: interpreter_start..interpreter_start + interpreter_size,
             call_stub_return: Address(tables.value(memory, "StubRoutines::_call_stub_return_address")?),
             block_used: tables.field("HeapBlock::Header::_used")?,
@@ -140,7 +146,7 @@ impl CodeLayout {
 
     #[inline]
     pub fn contains(&self, pc: Address) -> bool {
-        self.heaps.iter().any(|heap| heap.reserved.contains(&pc))
+        self.reserved.contains(&pc)
     }
 
     /// The method that starts at this address, unless it has been freed.
@@ -152,6 +158,12 @@ impl CodeLayout {
     ) -> Option<CompiledMethod<'_, M>> {
         let is_used = self.block_used.unsigned(memory, address - self.block_size)? != 0;
         is_used.then_some(Blob { layout: self, memory, address })?.as_compiled()
+    }
+
+    /// The first and the last of what [`Self::compiled_method_at`] and [`CompiledMethod::compile_id`] read.
+    #[inline]
+    pub fn header_ends(&self, address: Address) -> [Address; 2] {
+        [address - self.block_size, address + self.compile_id.offset]
     }
 
     pub fn blob_at<M: Memory>(&self, memory: M, pc: Address) -> Option<Blob<'_, M>> {

@@ -69,6 +69,18 @@ impl MethodLayout {
         })
     }
 
+    /// The constant pool of the method whose bytecodes start at `code`, and the indexes of its names there.
+    #[inline]
+    pub fn code_header(&self, memory: impl Memory, code: Address) -> Option<[u64; 2]> {
+        let field = |field: Field| field.unsigned(memory, code - self.const_method_size);
+        Some([field(self.constants)?, field(self.name_index)? << 16 | field(self.signature_index)?])
+    }
+
+    #[inline]
+    pub fn code_header_start(&self, code: Address) -> Address {
+        code - self.const_method_size + self.constants.offset
+    }
+
     /// `class` is a `Klass*`.
     #[inline]
     pub fn class_name(&self, memory: impl Memory, class: Address) -> Option<Symbol> {

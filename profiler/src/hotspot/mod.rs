@@ -21,6 +21,7 @@ pub mod vm;
 use code::CodeLayout;
 use continuation::ContinuationLayout;
 use method::MethodLayout;
+use tables::Field;
 use thread::ThreadLayout;
 
 /// All that our own walker needs to know about one JVM.
@@ -28,6 +29,8 @@ pub struct Layout {
     pub code: CodeLayout,
     pub method: MethodLayout,
     pub thread: ThreadLayout,
+    /// Counts the collections that have begun, if no class is unloaded without one. Read it from the null object.
+    pub collections: Option<Field>,
     /// Absent before JDK 21.
     pub continuation: Option<ContinuationLayout>,
 }

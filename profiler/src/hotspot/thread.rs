@@ -63,6 +63,11 @@ impl ThreadLayout {
         matches!(self.state.unsigned(memory, thread), Some(8 | 9))
     }
 
+    /// In `park`, `sleep`, `wait` or for a monitor. A thread in a native method may be doing anything.
+    pub fn is_blocked(&self, memory: impl Memory, thread: Address) -> bool {
+        self.state.unsigned(memory, thread) == Some(10)
+    }
+
     /// The newest Java frame of a thread that has left Java code.
     pub fn anchor(&self, memory: impl Memory, thread: Address) -> Option<Frame> {
         self.read_anchor(memory, thread + self.anchor)

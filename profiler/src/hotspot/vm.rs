@@ -13,7 +13,7 @@ use super::jni::{FieldId, Jni, Object};
 use super::jvmti::{Callback, Event, Jvmti, JvmtiError, MethodId};
 use super::method::MethodLayout;
 use super::stubs::{self, Stubs};
-use super::tables::{Missing, Tables};
+use super::tables::{Field, Missing, Tables};
 use super::thread::{self, ThreadLayout};
 use super::{Layout, flags};
 use crate::os::cpu::Cpu;
@@ -143,13 +143,26 @@ impl Vm {
 
             let (code, thread) =
                 (CodeLayout::new(&self.tables, self.memory)?, ThreadLayout::new(&self.tables)?);
-            Ok(Layout { code, method, thread, continuation })
+            Ok(Layout { code, method, thread, collections: self.collections(), continuation })
         };
         let layout = self.layout.get_or_init(|| match Cpu::HOST {
             Cpu::X86_64 | Cpu::Aarch64 => jni.scope(discover).map_err(|missing: Missing| missing.to_string()),
             Cpu::X86 | Cpu::Arm => Err("Pyrite has no walker of its own for 32-bit JVMs".to_owned()),
         });
         layout.as_ref().map_err(String::as_str)
+    }
+
+    fn collections(&self) -> Option<Field> {
+        // The others do not count a concurrent cycle as it begins.
+        let counts_all = ["UseG1GC", "UseSerialGC", "UseParallelGC", "UseZGC"];
+        counts_all.iter().find(|flag| flags::is_on(&self.tables, self.memory, flag))?;
+        let heap = self.tables.value(self.memory, "Universe::_collectedHeap").ok()?;
+        Some(
+            self.tables
+                .field("CollectedHeap::_total_collections")
+                .ok()?
+                .within(Field { offset: heap, width: 0 }),
+        )
     }
 
     fn continuation_classes(&self, jni: Jni) -> Option<[Object; 2]> {

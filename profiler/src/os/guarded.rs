@@ -50,6 +50,18 @@ impl Guarded {
 impl Memory for Guarded {
     const POINTER: u64 = size_of::<usize>() as u64;
 
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    #[inline]
+    fn prefetch(self, address: Address) {
+        // SAFETY: the instruction is only a hint, and never faults.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!("prefetcht0 [{}]", in(reg) address.0, options(nostack, readonly, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.0, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     #[inline]
     fn aligned(self, address: Address) -> Option<u64> {
         // Small numbers and most garbage are refused without the cost of a fault.

@@ -77,6 +77,10 @@ pub trait Memory: Copy {
     /// built from this one.
     fn aligned(self, address: Address) -> Option<u64>;
 
+    /// Says that the address may soon be read. Any address will do.
+    #[inline]
+    fn prefetch(self, _address: Address) {}
+
     /// An unsigned integer of 1 to 8 bytes, at any alignment.
     #[inline]
     fn unsigned(self, address: Address, width: u64) -> Option<u64> {

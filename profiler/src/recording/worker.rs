@@ -11,7 +11,6 @@ use crate::engines::{Collector, libraries, threads};
 use crate::os;
 
 const TICK: Duration = Duration::from_millis(100);
-const THREAD_SCAN_PERIOD: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the thread.
 pub struct Worker {
@@ -58,11 +57,8 @@ impl Drop for Worker {
 /// Returns the time of the next appointment.
 fn tick(collector: &Mutex<Collector>, scanned: &mut Instant) -> Option<Instant> {
     libraries::refresh();
-    if scanned.elapsed() >= THREAD_SCAN_PERIOD {
-        threads::scan();
-        *scanned = Instant::now();
-    }
-    os::lock(collector).drain();
+    threads::scan_if_due(scanned);
+    os::lock(collector).keep_up();
 
     // A command in progress may be waiting for this thread to end.
     let mut profiler = match PROFILER.try_lock() {

@@ -16,7 +16,7 @@ use crate::os::memory::Address;
 pub const PROBE_CLASS: &std::ffi::CStr = c"java/lang/PyriteProbe";
 
 /// The frames of one site. Sites that name the same frames share an id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
 
 /// Gives equal values one index.

@@ -74,6 +74,8 @@ pub struct Store {
     /// By [`Tap`].
     windows: [Option<OpenWindow>; 2],
     remembered: FxHashMap<(Tid, Detail), repeats::Remembered>,
+    /// Those of them with repeats that are not yet counted.
+    unsettled: Vec<(Tid, Detail)>,
     /// Sampled objects that may still be alive, by [`Observation::live_id`].
     tracked: FxHashMap<u32, live::Tracked>,
     /// While no recording runs, the moment at which the last one ended.
@@ -99,6 +101,7 @@ impl Store {
             dictionary,
             windows: [None, None],
             remembered,
+            unsettled: Vec::new(),
             tracked,
             paused_at: None,
             counts,
@@ -142,9 +145,9 @@ impl Store {
         for (observation, depth) in &batch.observations {
             let Some(stack) = keys.split_off(..*depth as usize) else { break };
             let trail = &mut trails[observation.tid as usize % TRAILS];
-            trail.follow(stack, |_, key| Some(self.dictionary.site(key, resolver)));
+            let found = trail.follow(stack, |_, key| Some(self.dictionary.site(key, resolver)));
             sites.clear();
-            sites.extend(trail.found().rev());
+            sites.extend_from_slice(found.unwrap_or_default());
             self.limit_depth(&mut sites);
             let mut handles = [None; 2];
             self.add(observation, &sites, &mut handles, resolver);

@@ -19,22 +19,28 @@ pub struct Remembered {
     pub(super) sites: Vec<SiteId>,
     /// Its sample in each open window.
     pub(super) handles: [Option<u32>; 2],
+    time_nanos: u64,
     /// In the order of time. Each belongs to the stack that was the latest at its time.
     waiting: Vec<Repeat>,
 }
 
 impl Store {
-    /// Call this before ingesting the stacks of the same span of time, and [`Store::settle_repeats`] after.
-    pub fn expect_repeats(&mut self, repeats: &[Repeat]) {
+    /// Call this before ingesting any later stack of these threads.
+    pub fn expect_repeats(&mut self, repeats: Vec<Repeat>) {
         for repeat in repeats {
             let key = (repeat.observation.tid, repeat.observation.detail);
-            self.remembered.entry(key).or_default().waiting.push(*repeat);
+            let waiting = &mut self.remembered.entry(key).or_default().waiting;
+            self.unsettled.extend(waiting.is_empty().then_some(key));
+            waiting.push(repeat);
         }
     }
 
-    pub fn settle_repeats(&mut self, repeats: &[Repeat], resolver: &mut dyn Resolver) {
-        for Repeat { observation, .. } in repeats {
-            self.count_waiting((observation.tid, observation.detail), u64::MAX, resolver);
+    /// Counts the repeats up to a time, before which every stack has been ingested.
+    pub fn settle_repeats(&mut self, time_nanos: u64, resolver: &mut dyn Resolver) {
+        for key in std::mem::take(&mut self.unsettled) {
+            self.count_waiting(key, time_nanos + 1, resolver);
+            self.unsettled
+                .extend(self.remembered.get(&key).and_then(|last| last.waiting.first()).map(|_| key));
         }
     }
 
@@ -47,8 +53,11 @@ impl Store {
     ) {
         let key = (observation.tid, observation.detail);
         self.count_waiting(key, observation.time_nanos, resolver);
-        let remembered = self.remembered.entry(key).or_default();
-        (remembered.sites, remembered.handles) = (sites.to_vec(), handles);
+        let last = self.remembered.entry(key).or_default();
+        // A thread's samples may lie in several lanes, and so arrive in any order.
+        if observation.time_nanos >= last.time_nanos {
+            (last.sites, last.handles, last.time_nanos) = (sites.to_vec(), handles, observation.time_nanos);
+        }
     }
 
     fn count_waiting(&mut self, key: (Tid, Detail), until_nanos: u64, resolver: &mut dyn Resolver) {
@@ -74,5 +83,84 @@ impl Store {
     /// Drops what is kept of each thread that `is_alive` rejects.
     pub fn retain_threads(&mut self, is_alive: impl Fn(Tid) -> bool) {
         self.remembered.retain(|&(tid, _), _| is_alive(tid));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pyrite_formats::model::{FrameKind, Method, Series, Thread};
+
+    use super::super::{Batch, Code, Keep, Recorder};
+    use super::*;
+    use crate::os::memory::Address;
+
+    struct Unnamed;
+
+    impl Resolver for Unnamed {
+        fn code(&mut self, _: Code) -> (Method, FrameKind) {
+            unreachable!()
+        }
+
+        fn stub(&mut self, _: Address, _: &str) -> String {
+            unreachable!()
+        }
+
+        fn java_method(&mut self, _: u64, _: u16) -> Option<(Method, u32)> {
+            None
+        }
+
+        fn thread(&mut self, _: Tid) -> Option<Thread> {
+            None
+        }
+    }
+
+    fn asleep(time_nanos: u64, count: u64) -> Observation {
+        let (event, detail) = (Event::Wall, Detail::Sleeping);
+        Observation { event, detail, tid: 7, time_nanos, count, ..Observation::default() }
+    }
+
+    fn ingest(store: &mut Store, frame: &str, time_nanos: u64) {
+        let (mut recorder, mut batch) = (Recorder::new(8).unwrap(), Batch::default());
+        assert!(recorder.begin());
+        recorder.push_named(frame.as_bytes());
+        assert!(recorder.commit(asleep(time_nanos, 1)));
+        recorder.swap(&mut batch, false);
+        store.ingest(&mut batch, &mut Unnamed);
+    }
+
+    fn repeat(store: &mut Store, time_nanos: u64, count: u64) {
+        store.expect_repeats(vec![Repeat { observation: asleep(time_nanos, count), is_batched: true }]);
+    }
+
+    /// By stack, in the order of their first arrival.
+    fn counts(steps: impl FnOnce(&mut Store)) -> Vec<u64> {
+        let mut store = Store::new();
+        store.open(Tap::Totals, Some(Keep::Sums));
+        store.describe(Series { event: Event::Wall, ..Series::default() });
+        steps(&mut store);
+        store.settle_repeats(1000, &mut Unnamed);
+        store.profile(Tap::Totals).series[0].samples.iter().map(|sample| sample.count).collect()
+    }
+
+    #[test]
+    fn a_repeat_goes_to_the_latest_stack_even_if_an_older_one_arrives_after_it() {
+        let steps = |store: &mut Store| {
+            ingest(store, "newer", 20);
+            ingest(store, "older", 10);
+            repeat(store, 30, 100);
+        };
+        assert_eq!(counts(steps), [101, 1]);
+    }
+
+    #[test]
+    fn a_repeat_waits_for_a_stack_that_is_still_in_a_lane() {
+        let steps = |store: &mut Store| {
+            ingest(store, "first", 10);
+            repeat(store, 20, 100);
+            repeat(store, 40, 5);
+            store.settle_repeats(25, &mut Unnamed);
+            ingest(store, "second", 30);
+        };
+        assert_eq!(counts(steps), [101, 6]);
     }
 }

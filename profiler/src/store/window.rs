@@ -15,7 +15,7 @@ use super::trail::{TRAILS, Trail};
 use crate::os::Tid;
 
 /// An index into a window's tree of sites.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeId(u32);
 
 /// The parent of the outermost frames, and so the empty stack.
@@ -82,7 +82,7 @@ impl Window {
     /// `sites` are leaf first. Without `may_grow`, only a stack that is already here is found.
     pub fn stack(&mut self, tid: Tid, sites: &[SiteId], may_grow: bool) -> Option<NodeId> {
         let trail = &mut self.trails[tid as usize % TRAILS];
-        trail.follow(sites, |parent, site| {
+        let nodes = trail.follow(sites, |parent, site| {
             let parent = parent.unwrap_or(ROOT);
             if !may_grow {
                 return self.children.get(&(parent, site)).copied();
@@ -92,7 +92,7 @@ impl Window {
                 NodeId(self.nodes.len() as u32 - 1)
             }))
         })?;
-        Some(trail.found().next_back().unwrap_or(ROOT))
+        Some(nodes.first().copied().unwrap_or(ROOT))
     }
 
     /// Returns a handle for [`Window::extend`].

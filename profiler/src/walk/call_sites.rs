@@ -61,18 +61,26 @@ impl<M: Memory> Walker<'_, M> {
     #[inline]
     pub(super) fn pass_known_sites(&mut self, jvm: &Layout, mut frame: Frame) -> Frame {
         let mut proven = (Address::NULL, 0);
-        while let Some(&site) = self.caches.call_sites.0.get(CallSites::index(frame.pc))
-            && site.pc == frame.pc
-            && !self.out.is_full()
-        {
+        while !self.out.is_full() {
+            if jvm.code.interpreter.contains(&frame.pc) {
+                let Some(caller) = self.pass_known_bytecode(jvm, frame) else { break };
+                (frame, self.has_java_frames) = (caller, true);
+                continue;
+            }
+            let site = self.caches.call_sites.0.get(CallSites::index(frame.pc));
+            site.inspect(|&site| self.caches.hints.note(Address::of(site)));
+            let Some(&site) = site.filter(|site| site.pc == frame.pc) else { break };
             let blob = site.pc - u64::from(site.offset_and_words >> WORD_BITS);
             let compile_id = u64::from(site.compile_id);
             let is_current = || {
                 jvm.code.compiled_method_at(self.memory, blob).and_then(|method| method.compile_id())
                     == Some(compile_id)
             };
-            if proven != (blob, compile_id) && (self.continuation.is_special(blob) || !is_current()) {
-                break;
+            if proven != (blob, compile_id) {
+                if self.continuation.is_special(blob) || !is_current() {
+                    break;
+                }
+                jvm.code.header_ends(blob).into_iter().for_each(|end| self.caches.hints.note(end));
             }
             let end = frame.sp.words((site.offset_and_words % (1 << WORD_BITS)).into());
             let Some(caller) = self.caller_at(end).filter(|caller| jvm.code.contains(caller.pc)) else {

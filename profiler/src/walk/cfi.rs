@@ -70,6 +70,12 @@ impl Default for UnwindCache {
 }
 
 impl UnwindCache {
+    /// Where the rule for this pc is kept.
+    #[inline]
+    pub(super) fn place(&self, pc: Address) -> Address {
+        self.sets.get((pc.0 / BLOCK_BYTES) as usize % SETS).map_or(Address::NULL, |set| Address::of(set))
+    }
+
     #[inline]
     pub(super) fn rule(
         &mut self,
@@ -170,6 +176,9 @@ fn search_usual_index(memory: impl Memory, index: Address, pc: Address) -> Optio
     let (mut low, mut high) = (0, memory.unsigned(index + 8, 4)?);
     while high - low > 1 {
         let middle = low.midpoint(high);
+        [low.midpoint(middle), middle.midpoint(high)]
+            .into_iter()
+            .for_each(|next| memory.prefetch(index + 12 + next * 8));
         if field(middle, 0)? <= pc { low = middle } else { high = middle }
     }
     Some(field(low, 1)?.0)

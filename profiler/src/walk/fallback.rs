@@ -25,7 +25,7 @@ pub fn push_frames(
                 .and_then(|method| push_method(out, (memory, layout), &method, FrameKind::Compiled, index)),
             None => {
                 let key = SiteKey::defined(Identity::new(b'i').with(id).with(index.into()));
-                out.define(key, |definition| definition.method_id(id, index)).map(|key| out.push(key))
+                out.define(key, |definition| definition.method_id(id, index)).inspect(|&key| out.push(key))
             }
         };
         if pushed.is_none() {

@@ -11,7 +11,7 @@ use crate::store::Marker;
 pub const CALLER_SP_SLOT: i64 = -1;
 /// Non-null from just before a Java call until just after it.
 const LAST_SP_SLOT: i64 = -2;
-const METHOD_SLOT: i64 = -3;
+pub const METHOD_SLOT: i64 = -3;
 /// Which of these holds the bytecode pointer depends on release and CPU. The others point elsewhere.
 const BYTECODE_SLOTS: [i64; 3] = [-8, -9, -7];
 /// Every whole frame is at least this large.
@@ -41,9 +41,12 @@ impl<M: Memory> Walker<'_, M> {
             }
         }
         let caller = match whole {
-            Some(whole) => self
-                .push_interpreted(jvm, &whole.method, whole.bytecode_index)
-                .and_then(|()| self.interpreted_caller(jvm, frame.fp)),
+            Some(whole) => self.push_interpreted(jvm, &whole.method, whole.bytecode_index).and_then(|key| {
+                if position != Position::Leaf {
+                    self.remember_bytecode(jvm, frame, &whole, key);
+                }
+                self.interpreted_caller(jvm, frame.fp)
+            }),
             // While it passes an exception to its caller, the interpreter runs without a frame.
             None if position != Position::Settled => self.scan_for_caller(jvm, frame, 8),
             None => None,
@@ -55,7 +58,8 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// Adapters and locals stretch the caller's frame, so its stack pointer is kept in a slot.
-    fn interpreted_caller(&self, jvm: &Layout, fp: Address) -> Option<Frame> {
+    #[inline]
+    pub(super) fn interpreted_caller(&self, jvm: &Layout, fp: Address) -> Option<Frame> {
         let caller = self.caller_at(fp.words(2))?;
         // These go by their frame pointer. On AArch64 their callee even overlaps the room that they reserved.
         if jvm.code.interpreter.contains(&caller.pc) || caller.pc == jvm.code.call_stub_return {

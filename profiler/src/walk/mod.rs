@@ -10,11 +10,13 @@
 )]
 
 mod aarch64;
+mod bytecode_sites;
 mod call_sites;
 mod cfi;
 mod compiled;
 pub mod fallback;
 mod frozen;
+mod hints;
 mod instructions;
 mod interpreted;
 mod naming;
@@ -23,13 +25,16 @@ mod recovery;
 mod stub;
 #[cfg(test)]
 mod tests;
+mod waiting;
 mod x86_64;
 
 use std::ops::Range;
 
+pub use waiting::Waiting;
+
 use crate::hotspot::Layout;
 use crate::hotspot::thread::Frame;
-use crate::native::CodeMap;
+use crate::native::{CodeMap, CodeRange};
 use crate::os::cpu::{Cpu, Registers};
 use crate::os::memory::{Address, Memory};
 use crate::store::{Marker, Recorder};
@@ -57,13 +62,27 @@ pub struct Setup<'a, M> {
     pub frame_pointers_only: bool,
     /// The id of a library whose frames are left out.
     pub hidden_library: Option<u16>,
+    /// The last walk was so long ago that what it read has left the caches.
+    pub is_cold: bool,
 }
 
 /// What one walk leaves for the next. It goes with one recorder.
 #[derive(Default)]
 pub struct Caches {
     unwind: cfi::UnwindCache,
-    pub call_sites: call_sites::CallSites,
+    call_sites: call_sites::CallSites,
+    bytecode_sites: bytecode_sites::BytecodeSites,
+    hints: hints::Hints,
+    /// The stack pointer of the outermost frame, if the last walk reached it.
+    pub stack_end: Option<Address>,
+}
+
+impl Caches {
+    /// For when the recorder forgets its sites.
+    pub fn forget(&mut self) {
+        self.call_sites.forget();
+        self.bytecode_sites.forget();
+    }
 }
 
 /// How a frame was reached, which says how far its registers can be trusted.
@@ -87,6 +106,8 @@ pub struct Walker<'a, M> {
     setup: Setup<'a, M>,
     memory: M,
     libraries: &'a CodeMap,
+    /// That of the last native frame, which is known to be loaded.
+    library: Option<&'a CodeRange>,
     caches: &'a mut Caches,
     out: &'a mut Recorder,
     registers: &'a Registers,
@@ -98,6 +119,8 @@ pub struct Walker<'a, M> {
     /// Takes the anchor's place while the JVM rebuilds a compiled frame as interpreted ones.
     deoptimisation: Option<Address>,
     continuation: frozen::Cursor,
+    /// See [`Layout::collections`].
+    collections: Option<u64>,
     has_java_frames: bool,
 }
 
@@ -123,6 +146,7 @@ impl<'a, M: Memory> Walker<'a, M> {
             setup,
             memory,
             libraries,
+            library: None,
             caches,
             out,
             registers,
@@ -133,6 +157,7 @@ impl<'a, M: Memory> Walker<'a, M> {
             continuation: known
                 .map(|(jvm, thread)| frozen::Cursor::new(memory, jvm, thread))
                 .unwrap_or_default(),
+            collections: known.and_then(|(jvm, _)| jvm.collections?.unsigned(memory, Address::NULL)),
             has_java_frames: false,
         }
     }
@@ -144,6 +169,8 @@ impl<'a, M: Memory> Walker<'a, M> {
         let register = |number| self.registers.get(number);
         let (sp, fp) = (register(self.setup.cpu.stack_pointer()), register(self.setup.cpu.frame_pointer()));
         let (mut frame, mut position) = (Frame { pc: self.registers.pc, sp, fp }, Position::Leaf);
+        self.caches.stack_end = None;
+        self.caches.hints.recall(self.memory, self.setup.is_cold.then_some(self.stack.end));
         for _ in 0..MOST_STEPS {
             if let (Some(jvm), Position::Settled, None, None) =
                 (self.setup.jvm, position, &self.anchor, self.deoptimisation)
@@ -155,7 +182,10 @@ impl<'a, M: Memory> Walker<'a, M> {
             }
             match self.step(frame, position) {
                 Step::Caller(caller, reached) => (frame, position) = (caller, reached),
-                Step::Root => return Ok(()),
+                Step::Root => {
+                    self.caches.stack_end = Some(frame.sp);
+                    return Ok(());
+                }
                 Step::Broken(marker) => return Err(marker),
             }
         }
@@ -178,6 +208,13 @@ impl<'a, M: Memory> Walker<'a, M> {
         let anchor = self.anchor.take();
         if jvm.code.interpreter.contains(&frame.pc) {
             return self.interpreted_step(jvm, frame, position);
+        }
+        // Where nearly every stack ends. Its blob would only be needed to name it.
+        if frame.pc == jvm.code.call_stub_return
+            && position == Position::Settled
+            && !self.shows_native_frames()
+        {
+            return self.entry_step(jvm, frame).unwrap_or(Step::Broken(Marker::BreakEntryFrame));
         }
         let Some(blob) = jvm.code.blob_at(self.memory, frame.pc) else {
             return Step::Broken(Marker::UnknownNmethod);
@@ -218,9 +255,14 @@ impl<'a, M: Memory> Walker<'a, M> {
     }
 
     /// The caller whose stack pointer is `sp`, under which lie the return address and its frame pointer.
+    #[inline]
     fn caller_at(&self, sp: Address) -> Option<Frame> {
-        let pc = self.setup.cpu.strip(self.slot(sp - M::POINTER)?);
-        Some(Frame { pc, sp, fp: self.slot(sp - 2 * M::POINTER)? })
+        let record = sp - 2 * M::POINTER;
+        if record < self.stack.start || record > sp || sp > self.stack.end {
+            return None;
+        }
+        let pc = self.setup.cpu.strip(self.memory.pointer(record + M::POINTER)?);
+        Some(Frame { pc, sp, fp: self.memory.pointer(record)? })
     }
 
     /// The caller of a leaf that has not touched the stack.

@@ -56,7 +56,7 @@ impl<M: Memory> Walker<'_, M> {
         jvm: &Layout,
         method: &Method,
         bytecode_index: u16,
-    ) -> Option<()> {
+    ) -> Option<SiteKey> {
         self.has_java_frames = true;
         push_method(self.out, (self.memory, &jvm.method), method, FrameKind::Interpreted, bytecode_index)
     }
@@ -95,7 +95,7 @@ pub fn push_method(
     method: &Method,
     kind: FrameKind,
     index: u16,
-) -> Option<()> {
+) -> Option<SiteKey> {
     // The code's address tells apart the versions of a redefined method, whose lines may differ.
     let mut identity = Identity::new(kind as u8).with(method.code.0).with(index.into());
     for symbol in [method.class, method.name, method.signature] {
@@ -105,7 +105,7 @@ pub fn push_method(
         define_method(definition, (memory, layout), method, kind, Some(index))
     })?;
     out.push(key);
-    Some(())
+    Some(key)
 }
 
 /// Hashes whole aligned words, which halves the reads, with the bytes around the text masked off.

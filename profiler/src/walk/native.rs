@@ -15,7 +15,9 @@ impl<M: Memory> Walker<'_, M> {
         }
         // A return address may lie just past the end of the function that made the call.
         let pc = if position == Position::Leaf { frame.pc } else { frame.pc - 1 };
-        let library = self.libraries.find(self.memory, pc);
+        let library = self.library.filter(|last| last.text.contains(&pc));
+        let library = library.or_else(|| self.libraries.find(self.memory, pc));
+        self.library = library;
         match library {
             // Without the JVM's layout, generated code cannot be told from a library that is new to us.
             None if position != Position::Leaf || self.setup.jvm.is_none() => {
@@ -29,9 +31,12 @@ impl<M: Memory> Walker<'_, M> {
         }
 
         let table = library.filter(|_| !self.setup.frame_pointers_only);
-        let caller = match table
-            .and_then(|library| self.caches.unwind.rule(self.memory, self.setup.cpu, library, pc))
-        {
+        let caller = match table.and_then(|library| {
+            let rule = self.caches.unwind.rule(self.memory, self.setup.cpu, library, pc);
+            self.caches.hints.note(self.caches.unwind.place(pc));
+            self.caches.hints.note(frame.sp - M::POINTER);
+            rule
+        }) {
             Some(Rule { return_address: Location::Undefined, .. }) => return Step::Root,
             Some(rule) => self.caller_by_rule(rule, frame, position),
             None => self.caller_without_rule(
@@ -102,6 +107,8 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     fn is_code(&self, pc: Address) -> bool {
-        self.libraries.contains(pc) || self.setup.jvm.is_some_and(|jvm| jvm.code.contains(pc))
+        self.library.is_some_and(|last| last.text.contains(&pc))
+            || self.setup.jvm.is_some_and(|jvm| jvm.code.contains(pc))
+            || self.libraries.contains(pc)
     }
 }

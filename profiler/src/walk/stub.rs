@@ -75,7 +75,7 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// The frame from which the VM, or JNI code, called a Java method.
-    fn entry_step(&mut self, jvm: &Layout, frame: Frame) -> Option<Step> {
+    pub(super) fn entry_step(&mut self, jvm: &Layout, frame: Frame) -> Option<Step> {
         let older = jvm.thread.saved_anchor(self.memory, self.call_wrapper(frame)?);
         if older.is_some_and(|older| older.sp <= frame.fp || !self.stack.contains(&older.sp)) {
             return None;

@@ -174,6 +174,14 @@ fn wall_samples_every_thread_and_wakes_no_idle_one() {
 }
 
 #[test]
+fn wall_follows_a_thread_between_waits_that_look_alike() {
+    let (stacks, output) = profile(default_jvm().workload("Naps"), "event=wall,interval=2ms");
+    let [longer, shorter] = ["longer", "shorter"].map(|name| printed(&output.stdout, name) as f64);
+    let share = stacks.count("Naps.longer") as f64 / stacks.count("Naps.nap") as f64;
+    assert_near(share, longer / (longer + shorter), 0.1, &stacks);
+}
+
+#[test]
 fn wall_interrupts_no_blocking_call() {
     let (stacks, output) = profile(native_calls("block", 1000), "event=wall,interval=200us");
     assert_eq!(printed(&output.stdout, "interrupted"), 0);
@@ -203,7 +211,15 @@ fn a_second_copy_of_the_library_takes_another_signal() {
 /// A walk of this stack takes longer than the interval, which our own work counts towards.
 #[test]
 fn a_thread_advances_even_if_its_samples_outlast_the_interval() {
-    let launch = default_jvm().workload("Deep").flags(["-Xint", "-Xss16m"]).arg("20000");
-    let (profile, output) = profile(launch, "event=cpu,interval=50us,jstackdepth=30000");
-    assert!(output.stdout.contains("reached the bottom") && profile.count("Deep.descend") > 0, "{output}");
+    // The second walks for longer than a tick of the kernel, which is as often as wall can signal.
+    for (options, depth) in
+        [("event=cpu,interval=50us", 20_000), ("event=wall,interval=50us,features=agct", 60_000)]
+    {
+        let launch = default_jvm().workload("Deep").flags(["-Xint", "-Xss16m"]).arg(depth.to_string());
+        let (profile, output) = profile(launch, &format!("{options},jstackdepth={}", depth + 100));
+        assert!(
+            output.stdout.contains("reached the bottom") && profile.count("Deep.descend") > 0,
+            "{output}"
+        );
+    }
 }

@@ -13,6 +13,7 @@ use pyrite_options::{Arguments, Output};
 
 use super::{Engine, caller, chance, libraries, sampler, series};
 use crate::native::imports::Hook;
+use crate::os::cpu::Registers;
 use crate::os::memory::Address;
 use crate::os::{self, signal};
 use crate::store::Observation;
@@ -108,20 +109,20 @@ impl Allocator {
             && !block.is_null()
             && let Some(weight) = chance::choose(size as u64, interval)
         {
-            self.record(Address::of(block), size as u64, weight);
+            self.record(Address::of(block), size as u64, weight, &Registers::here());
         }
         block
     }
 
     #[inline(never)]
-    fn record(&self, block: Address, size: u64, weight: u64) {
+    fn record(&self, block: Address, size: u64, weight: u64, registers: &Registers) {
         let detail = Detail::NativeMemory { address: block.0, size };
         let observation = Observation { detail, ..sampler::observe(Event::Malloc, 1, weight) };
         let prober = PROBING_THREAD.load(Relaxed);
         if prober != 0 {
             PROBED_CALLS.fetch_add((prober == observation.tid).into(), Relaxed);
         } else if !self.is_wrapper.load(Relaxed)
-            && caller::record_native(observation, self.leaf)
+            && caller::record_native(observation, self.leaf, registers)
             && RECORDS_FREES.load(Relaxed)
         {
             blocks::insert(block);

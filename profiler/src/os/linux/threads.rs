@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 
 use crate::os::memory::Address;
 use crate::os::{Activity, Tid, clock};
@@ -21,6 +22,11 @@ pub fn current() -> Tid {
 pub fn list() -> io::Result<Vec<Tid>> {
     let entries = fs::read_dir("/proc/self/task")?;
     Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
+}
+
+/// Far quicker than a listing. A folder has two links, and one for each folder in it.
+pub fn count() -> Option<usize> {
+    usize::try_from(fs::metadata("/proc/self/task").ok()?.nlink()).ok()?.checked_sub(2)
 }
 
 pub fn name(tid: Tid) -> Option<String> {

@@ -37,6 +37,11 @@ pub fn list() -> io::Result<Vec<Tid>> {
     }
 }
 
+/// macOS has no quicker way than a listing.
+pub fn count() -> Option<usize> {
+    None
+}
+
 pub fn name(tid: Tid) -> Option<String> {
     let bytes = info(tid)?.pth_name.map(|byte| byte as u8);
     let name = CStr::from_bytes_until_nul(&bytes).ok()?.to_string_lossy();

@@ -30,6 +30,7 @@ const COMMON: &[Declaration] = &[
     ("VirtualSpace", "", "_low:ptr _high:ptr _high_boundary:ptr"),
     ("CodeHeap", "", "_memory:VirtualSpace _segmap:VirtualSpace _log2_segment_size:int"),
     ("CodeCache", "", "_heap:static"),
+    ("Heap", "", "_collections:static"),
     ("HeapBlock", "", "_header:ptr"),
     ("HeapBlock::Header", "", "_length:int _used:char"),
     ("StubQueue", "", "_stub_buffer:ptr _buffer_limit:int"),
@@ -149,6 +150,7 @@ impl Image {
             code: CodeLayout::new(&self.tables, self).unwrap(),
             method: MethodLayout::new(&self.tables, self.release).unwrap(),
             thread: ThreadLayout::new(&self.tables).unwrap(),
+            collections: self.tables.field("Heap::_collections").ok(),
             continuation: None,
         }
     }

@@ -10,11 +10,11 @@ use image::{LIBRARY, START};
 use scene::{JUNK, Scene, body};
 use tops::{Frozen, compile_leaf, freeze};
 
-use super::NativeFrames;
+use super::{NativeFrames, Waiting};
 use crate::checks::random::Random;
 use crate::hotspot::thread::Frame;
 use crate::os::cpu::{Cpu, Registers};
-use crate::os::memory::Address;
+use crate::os::memory::{Address, Memory};
 
 /// Runs a scenario on each CPU. The two ways of laying out a JVM must give the same lines.
 fn on_each(scenario: impl Fn(&mut Scene) -> Vec<(&'static str, String)>) -> String {
@@ -144,7 +144,8 @@ fn a_reused_address_gets_its_new_name() {
     let registers = scene.registers(scene.outer);
     assert_eq!(scene.walk(&registers), "App.main:200_[0];App.outer:301_[j];App.inner:301_[i]");
 
-    // Every address stays as it was; only the text differs, and the number of the compilation.
+    // Every address stays as it was; only the text differs, and the numbers of the compilation and the collection.
+    scene.image.set(Address::NULL, &[("Heap::_collections", 1)]);
     for (old, new) in [(&b"main"[..], &b"mean"[..]), (b"inner", b"other")] {
         let offset = scene.image.bytes.windows(old.len()).position(|text| text == old).unwrap();
         scene.image.write(START + offset as u64, new);
@@ -152,6 +153,42 @@ fn a_reused_address_gets_its_new_name() {
     let blob = scene.layout.code.blob_at(&scene.image, scene.outer.pc).unwrap().address;
     scene.image.set(blob, &[("nmethod::_compile_id", 99)]);
     assert_eq!(scene.walk(&registers), "App.mean:200_[0];App.outer:301_[j];App.other:301_[i]");
+}
+
+#[test]
+fn a_redefinition_may_reuse_an_address_between_two_collections() {
+    let mut scene = Scene::new(Cpu::X86_64, 25);
+    let (registers, other) = (scene.registers(scene.outer), scene.image.method("demo/App", "other", 900));
+    for _ in 0..2 {
+        assert!(scene.walk(&registers).starts_with("App.main:200_[0];"));
+    }
+    let header = |method: Address| (&scene.image).pointer(method).unwrap();
+    let main = header((&scene.image).pointer(scene.main.fp.words(-3)).unwrap());
+    let pool = (&scene.image).pointer(header(other)).unwrap();
+    scene.image.set(main, &[("ConstMethod::_constants", pool.0)]);
+    assert!(scene.walk(&registers).starts_with("App.other:200_[0];"));
+}
+
+#[test]
+fn a_waiting_thread_is_unchanged_until_its_state_or_any_word_of_its_frames_is() {
+    let mut scene = Scene::new(Cpu::X86_64, 25);
+    let (layout, thread, [top, end]) =
+        (scene.image.layout(), scene.thread, [scene.outer.sp, scene.main.fp.words(4)]);
+    scene.set_anchor(scene.outer);
+    scene.image.set(thread, &[("JavaThread::_thread_state", 10)]);
+    assert!(scene.walk(&Registers::NONE).starts_with("App.main"));
+    assert_eq!(scene.caches.stack_end.map(|walked| walked >= scene.main.fp.words(2)), Some(true));
+
+    let waiting = Waiting::new(&scene.image, &layout, thread, end).unwrap();
+    for word in (top.0..end.0).step_by(8).map(Address) {
+        let value = (&scene.image).pointer(word).unwrap();
+        scene.image.write_words(word, &[value + 1]);
+        assert!(!waiting.is_unchanged(&scene.image), "{word:?}");
+        scene.image.write_words(word, &[value]);
+    }
+    assert!(waiting.is_unchanged(&scene.image));
+    scene.image.set(thread, &[("JavaThread::_thread_state", 4)]);
+    assert!(!waiting.is_unchanged(&scene.image));
 }
 
 #[test]

@@ -75,7 +75,7 @@ pub struct Scene {
     pub outer: Frame,
     pub main: Frame,
     libraries: CodeMap,
-    caches: Caches,
+    pub caches: Caches,
     recorder: Recorder,
     spare: Batch,
     store: Store,
@@ -200,6 +200,7 @@ impl Scene {
             native_frames: self.native_frames,
             frame_pointers_only: false,
             hidden_library: None,
+            is_cold: true,
         };
         crate::checks::allocator::forbidding(|| {
             assert!(self.recorder.begin());

@@ -1,0 +1,177 @@
+//! One thread under the wall clock: whether it has moved since the last tick, and what it is owed.
+
+use std::ffi::c_int;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use pyrite_formats::model::{Detail, Event};
+
+use super::{Rules, count_again, observation};
+use crate::engines::slots::Slot;
+use crate::engines::{contexts, sampler};
+use crate::os::cpu::{Cpu, Registers};
+use crate::os::{self, Activity, Tid, clock};
+use crate::store::Observation;
+use crate::store::labels::Tags;
+use crate::walk::Waiting;
+
+pub(super) struct Watched {
+    pub tid: Tid,
+    pub slot: &'static Slot,
+    /// The reading of its CPU clock when its blocked stack was recorded.
+    asleep_at: Option<u64>,
+    /// A cheaper proof of the same, for most Java threads; and the thread's tags then.
+    waiting: Option<(Waiting<'static>, Tags)>,
+    /// The intervals that it has slept since, and that the collector has not been told of.
+    slept: u64,
+    /// The time and the tags of the first of them.
+    sleep_start: (u64, Tags),
+    /// It was signalled while blocked, so its clock has moved although it has not.
+    was_woken: bool,
+    /// When it was first seen running since its last signal.
+    owing_since: Option<u64>,
+    #[cfg(target_os = "linux")]
+    timer: Option<os::timer::CpuTimer>,
+}
+
+impl Watched {
+    pub fn new(tid: Tid, slot: &'static Slot) -> Self {
+        Self {
+            tid,
+            slot,
+            asleep_at: None,
+            waiting: None,
+            slept: 0,
+            sleep_start: Default::default(),
+            was_woken: false,
+            owing_since: None,
+            #[cfg(target_os = "linux")]
+            timer: None,
+        }
+    }
+
+    pub fn tick(&mut self, now: u64, count: u64, rules: &Rules) {
+        let tags =
+            contexts::sampled(&Observation { tid: self.tid, time_nanos: now, ..Observation::default() });
+        if self.sleeps_on(tags, count, rules) {
+            if self.slept == 0 {
+                self.sleep_start = (clock::monotonic_nanos(), tags);
+            }
+            self.slept += count;
+            if !rules.is_batched {
+                self.report_sleep(rules);
+            }
+        }
+        // A thread that runs in short bursts may miss the kernel's tick for long.
+        const PATIENCE_NANOS: u64 = 1_000_000_000;
+        self.owing_since.take_if(|_| self.slot.wall_due.load(Relaxed) == 0);
+        if self.owing_since.is_some_and(|since| now.saturating_sub(since) > PATIENCE_NANOS) {
+            self.report_debt(rules);
+        }
+    }
+
+    /// Unless it does, it is sampled.
+    fn sleeps_on(&mut self, tags: Tags, count: u64, rules: &Rules) -> bool {
+        if self
+            .waiting
+            .as_ref()
+            .is_some_and(|(waiting, then)| *then == tags && waiting.is_unchanged(rules.memory))
+        {
+            return true;
+        }
+        // The clock is read second, so that it vouches for this too.
+        let renewed = self.waiting.take().and_then(|(waiting, _)| waiting.renewed(rules.memory));
+        let Some(used) = os::threads::cpu_nanos(self.tid) else { return false };
+        if self.asleep_at == Some(used) {
+            self.waiting = renewed.map(|waiting| (waiting, tags));
+            return true;
+        }
+        !self.sample(used, count, rules)
+    }
+
+    /// False if the thread is where it was at its last sample.
+    fn sample(&mut self, used: u64, count: u64, rules: &Rules) -> bool {
+        let (tid, slot) = (self.tid, self.slot);
+        self.report_sleep(rules);
+        self.asleep_at = None;
+        let was_woken = std::mem::take(&mut self.was_woken);
+        match os::threads::activity(tid) {
+            Some(Activity::Blocked { .. }) if was_woken && slot.wall_due.load(Relaxed) == 0 => {
+                self.asleep_at = Some(used);
+                return false;
+            }
+            Some(Activity::Blocked { .. }) if !rules.can_walk_others && slot.jni().is_some() => {
+                self.owe(count, true);
+                if !slot.pace.is_resting(clock::monotonic_nanos()) {
+                    self.was_woken = os::threads::send_signal(tid, rules.signal);
+                }
+            }
+            Some(Activity::Blocked { pc, sp, fp }) => {
+                let (mut has_moved, mut waiting) = (false, None);
+                let is_recorded =
+                    sampler::record(observation(tid, Detail::Sleeping, count), |lane, sample| {
+                        let registers = Registers::of_frame(Cpu::HOST, pc, sp, fp);
+                        waiting = lane.walk_blocked(&registers, slot).map(|waiting| (waiting, sample.tags));
+                        has_moved = os::threads::cpu_nanos(tid) != Some(used);
+                        !has_moved
+                    });
+                (self.asleep_at, self.waiting) =
+                    (is_recorded.then_some(used), waiting.filter(|_| is_recorded));
+                if has_moved {
+                    self.sample_running(count, rules);
+                }
+            }
+            Some(Activity::Running) => self.sample_running(count, rules),
+            None => sampler::count_lost(Event::Wall, count),
+        }
+        true
+    }
+
+    fn sample_running(&mut self, count: u64, rules: &Rules) {
+        self.owe(count, false);
+        // An armed timer is left alone: arming it again would push its deadline back.
+        let expected = &self.slot.expects_wall_signal;
+        if !expected.load(Acquire) && !self.slot.pace.is_resting(clock::monotonic_nanos()) {
+            expected.store(true, Relaxed);
+            if !self.order_signal(rules.signal) {
+                expected.store(false, Relaxed);
+            }
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn order_signal(&mut self, signal: c_int) -> bool {
+        self.timer = self.timer.take().or_else(|| os::timer::CpuTimer::new(self.tid, signal).ok());
+        // Long enough that the deadline has not already passed, which would signal the thread at once.
+        self.timer.as_ref().is_some_and(|timer| timer.arm(20_000, 0).is_ok())
+    }
+
+    #[cfg(target_os = "macos")]
+    fn order_signal(&mut self, signal: c_int) -> bool {
+        os::threads::send_signal(self.tid, signal)
+    }
+
+    fn owe(&mut self, count: u64, is_asleep: bool) {
+        self.slot.is_wall_due_asleep.store(is_asleep, Relaxed);
+        if self.slot.wall_due.fetch_add(count as u32, Relaxed) == 0 {
+            self.owing_since = Some(clock::monotonic_nanos());
+        }
+    }
+
+    pub fn report_sleep(&mut self, rules: &Rules) {
+        if let count @ 1.. = std::mem::take(&mut self.slept) {
+            let (time_nanos, tags) = self.sleep_start;
+            count_again(
+                Observation { time_nanos, tags, ..observation(self.tid, Detail::Sleeping, count) },
+                rules,
+            );
+        }
+    }
+
+    /// Gives up waiting for a signal.
+    pub fn report_debt(&self, rules: &Rules) {
+        if let count @ 1.. = self.slot.wall_due.swap(0, Relaxed) {
+            let owed = observation(self.tid, Detail::Runnable, count.into());
+            count_again(Observation { tags: contexts::sampled(&owed), ..owed }, rules);
+        }
+    }
+}
