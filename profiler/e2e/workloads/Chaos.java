@@ -99,18 +99,7 @@ public class Chaos {
                 throw new IllegalStateException(e);
             }
         };
-        List<Thread> threads = new ArrayList<>();
-        for (int i = 0; i < count; i++) {
-            if (isVirtual) {
-                threads.add((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, work));
-            } else {
-                threads.add(new Thread(work));
-                threads.get(i).start();
-            }
-        }
-        for (Thread thread : threads) {
-            thread.join();
-        }
+        Work.onThreads(count, isVirtual, work);
         return sum.get();
     }
 

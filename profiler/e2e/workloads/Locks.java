@@ -1,5 +1,3 @@
-import java.util.ArrayList;
-import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -36,18 +34,7 @@ public class Locks {
                 waited.addAndGet(turn.getAsLong());
             }
         };
-        List<Thread> threads = new ArrayList<>();
-        for (int i = 0; i < 4; i++) {
-            if (isVirtual) {
-                threads.add((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, work));
-            } else {
-                threads.add(new Thread(work));
-                threads.get(i).start();
-            }
-        }
-        for (Thread thread : threads) {
-            thread.join();
-        }
+        Work.onThreads(4, isVirtual, work);
         System.out.println(name + " " + waited);
     }
 

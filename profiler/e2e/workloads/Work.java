@@ -36,6 +36,22 @@ public final class Work {
         return value;
     }
 
+    /** Runs `work` on so many threads, and waits for them. */
+    public static void onThreads(int count, boolean isVirtual, Runnable work) throws Exception {
+        Thread[] threads = new Thread[count];
+        for (int i = 0; i < count; i++) {
+            if (isVirtual) {
+                threads[i] = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, work);
+            } else {
+                threads[i] = new Thread(work);
+                threads[i].start();
+            }
+        }
+        for (Thread thread : threads) {
+            thread.join();
+        }
+    }
+
     public static void awaitEndOfInput() {
         try {
             while (System.in.read() >= 0) {

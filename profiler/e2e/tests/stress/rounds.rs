@@ -201,7 +201,9 @@ impl Client<'_> {
     }
 
     fn start(&mut self) -> Option<bool> {
-        let event = self.random.pick(&["cpu", "cpu", "cpu", "ctimer", "itimer", "wall"]);
+        let choices = if self.pace == Pace::Cycling { 6 } else { 7 };
+        let event =
+            self.random.pick(&["cpu", "cpu", "cpu", "ctimer", "itimer", "wall", "Work.spin"][..choices]);
         let mut command = format!("start,event={event},interval={}", interval());
         let extras = [
             self.random.pick(&["alloc=4k", "alloc=4k,live", "alloc=4k,tlab"]),
@@ -220,6 +222,12 @@ impl Client<'_> {
             ]),
         ];
         extras.iter().filter(|_| self.random.below(2) == 0).for_each(|extra| command += &format!(",{extra}"));
+        // Each redefinition stops the JVM, so probes would take most of a short recording's time.
+        if self.random.below(if self.pace == Pace::Cycling { 32 } else { 4 }) == 0 {
+            let traced =
+                ["Chaos$S*.*", "Chaos.*:1ms", "java.util.concurrent.locks.*.*:50us", "java.lang.Thread.*"];
+            command += &format!(",trace={}", self.random.pick(&traced));
+        }
         if self.pace == Pace::Cycling && self.random.below(16) != 0 {
             command = command.replace(",tlab", "").replace(",ttsp,nostop", "") + ",cstack=no";
         }
