@@ -1,8 +1,4 @@
-import java.io.File;
-import java.io.IOException;
 import java.lang.management.ManagementFactory;
-import java.lang.reflect.Field;
-import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
@@ -15,10 +11,13 @@ import java.util.concurrent.locks.ReentrantLock;
 public class Costs {
     static final List<Object> kept = new ArrayList<>();
     static volatile Object garbage;
-    static sun.misc.Unsafe unsafe;
     static Object lock;
     static String kind;
     static long ownNanos;
+
+    static {
+        System.loadLibrary("costs");
+    }
 
     public static void main(String[] args) throws Exception {
         kind = args[0];
@@ -63,7 +62,7 @@ public class Costs {
             } else if (kind.equals("alloc")) {
                 garbage = new byte[2048];
             } else if (kind.equals("malloc")) {
-                unsafe.freeMemory(unsafe.allocateMemory(100));
+                allocate();
             } else if (kind.equals("lock")) {
                 LockSupport.unpark(Thread.currentThread());
                 LockSupport.park(lock);
@@ -83,9 +82,6 @@ public class Costs {
     }
 
     private static void prepare(int threads, int classes) throws Exception {
-        Field field = sun.misc.Unsafe.class.getDeclaredField("theUnsafe");
-        field.setAccessible(true);
-        unsafe = (sun.misc.Unsafe) field.get(null);
         ReentrantLock held = new ReentrantLock();
         held.lock();
         Thread waiter = start(held::lock);
@@ -108,12 +104,8 @@ public class Costs {
         return thread;
     }
 
-    /** The JVM's own figure for the process counts in ticks of 10 ms. */
-    private static long cpuNanos() throws IOException {
-        long sum = 0;
-        for (File task : new File("/proc/self/task").listFiles()) {
-            sum += Long.parseLong(Files.readAllLines(new File(task, "schedstat").toPath()).get(0).split(" ")[0]);
-        }
-        return sum;
-    }
+    private static native void allocate();
+
+    /** Of all threads. The JVM's own figure counts in ticks of 10 ms. */
+    static native long cpuNanos();
 }

@@ -1,5 +1,3 @@
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
@@ -8,7 +6,7 @@ import java.sql.SQLException;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Two clients of an H2 database in memory. After a warm-up, prints how many transactions they make in a second. */
+/** Two clients of an H2 database in memory. For each byte of input, prints their transactions and the CPU time so far. */
 public class Database {
     static final String ADDRESS = "jdbc:h2:mem:shop;DB_CLOSE_DELAY=-1";
     static final int ROWS = 20_000;
@@ -24,12 +22,10 @@ public class Database {
             client.setDaemon(true);
             client.start();
         }
-        Thread.sleep(7000);
-        long before = transactions.get();
-        long start = System.nanoTime();
-        Thread.sleep(4000);
-        System.out.println("rate " + (transactions.get() - before) * 1e9 / (System.nanoTime() - start));
-        Files.readAllLines(Paths.get("/proc/self/status")).forEach(System.out::println);
+        System.out.println("ready");
+        while (System.in.read() >= 0) {
+            System.out.println(transactions.get() + " " + Costs.cpuNanos());
+        }
     }
 
     private static void serve() {

@@ -22,6 +22,7 @@ pub const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("samples", overhead::samples),
     ("scaling", overhead::scaling),
     ("throughput", overhead::throughput),
+    ("memory", overhead::memory),
     ("converter", converter::run),
     ("pyroscope", pyroscope::run),
 ];

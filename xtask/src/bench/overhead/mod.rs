@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Setup, goal, measure, median};
 use rig::Profiler::{self, FlightRecorder, Peer, Pyrite};
-use rig::{Rig, number};
+use rig::{Rig, Running, number};
 
 /// Figures by round.
 #[derive(Clone, Default)]
@@ -45,7 +45,7 @@ fn in_turns<const N: usize, const M: usize>(
 
 fn show(what: &str, readings: &[Readings]) {
     println!("{what}");
-    let names = ["Pyrite", "async-profiler", "Flight Recorder"];
+    let names = ["Pyrite", "async-profiler", "Flight Recorder", "no profiler"];
     names.iter().zip(readings).for_each(|(name, readings)| println!("  {name:<16} {readings}"));
 }
 
@@ -73,11 +73,11 @@ pub fn startup(setup: &Setup) -> Result<()> {
     judge("MiB of resident memory added to it", &added(&memory), 0.5);
 
     let [start] = in_turns(3, [Pyrite, Peer], |profiler| {
-        rig.while_running(rig.java(profiler, "", &["Costs", "wait", "0", "0", "50000"]), |pid| {
-            let started = Instant::now();
-            rig.asprof(profiler, &["start", pid])?;
-            Ok([started.elapsed().as_secs_f64() * 1e3])
-        })
+        let jvm = Running::start(rig.java(profiler, "", &["Costs", "wait", "0", "0", "50000"]))?;
+        let started = Instant::now();
+        rig.asprof(profiler, &["start", &jvm.pid])?;
+        let milliseconds = started.elapsed().as_secs_f64() * 1e3;
+        jvm.finish().map(|()| [milliseconds])
     })?;
     judge("ms for the first `asprof start` with 50,000 classes", &start, 0.25);
     Ok(())
@@ -91,10 +91,10 @@ pub fn samples(setup: &Setup) -> Result<()> {
             "event=cpu,interval=1ms,features=stats,file=javac.collapsed",
             &["Javac", &rig.sources(), "stdin"],
         );
-        let metrics = rig.while_running(javac, |pid| {
-            std::thread::sleep(Duration::from_secs(8));
-            rig.asprof(profiler, &["metrics", pid])
-        })?;
+        let jvm = Running::start(javac)?;
+        std::thread::sleep(Duration::from_secs(8));
+        let metrics = rig.asprof(profiler, &["metrics", &jvm.pid])?;
+        jvm.finish()?;
         let samples = rig.samples("javac.collapsed", "")?;
         Ok([number(&metrics, "stackwalk_ns_avg")? / 1e3, samples.count, samples.mean_depth])
     })?;
@@ -179,20 +179,55 @@ pub fn scaling(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
+const DATABASE: [&str; 4] = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "Database"];
+const TOGETHER: &str = "event=cpu,alloc,lock,file=database.jfr";
+
+/// A machine's speed wanders by far more than 1%, and no two JVMs compile alike. So two run at once, one of them
+/// profiled, and then they change places: both kinds of error cancel.
 pub fn throughput(setup: &Setup) -> Result<()> {
     let rig = Rig::new(setup)?;
-    let [rate, memory] = in_turns(5, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {
-        let program = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "Database"];
-        let java = rig.java(profiler, "event=cpu,alloc,lock,file=database.jfr", &program);
-        rig.figures(java, ["rate", "VmRSS:"]).map(|[rate, kibibytes]| [rate, kibibytes / 1024.0])
-    })?;
-    let percent = |change: &Readings| {
-        Readings(change.0.iter().map(|change| -100.0 * change / rate[3].median()).collect())
-    };
-    let lost: Vec<_> = added(&rate).iter().map(percent).collect();
-    println!("H2 transactions per second with no profiler: {}", rate[3]);
-    show("percent of them lost with cpu, alloc and lock", &lost);
+    let mut lost = Vec::new();
+    for profiler in [Pyrite, Peer, FlightRecorder, Profiler::None] {
+        let start = || Running::start(rig.java(profiler, "", &DATABASE));
+        let mut jvms = [start()?, start()?];
+        let mut share_kept = |seconds: u64| -> Result<f64> {
+            let mut product = 1.0;
+            for _ in 0..2 {
+                rig.switch(profiler, &jvms[0].pid, true, TOGETHER)?;
+                let [profiled, other] = transactions_per_cpu(&mut jvms, Duration::from_secs(seconds))?;
+                rig.switch(profiler, &jvms[0].pid, false, TOGETHER)?;
+                product *= profiled / other;
+                jvms.swap(0, 1);
+            }
+            Ok(product.sqrt())
+        };
+        // The compilers settle meanwhile.
+        share_kept(10)?;
+        lost.push(Readings((0..9).map(|_| Ok(100.0 - 100.0 * share_kept(4)?)).collect::<Result<_>>()?));
+        jvms.into_iter().try_for_each(Running::finish)?;
+    }
+    show("percent of H2's transactions per CPU second lost with cpu, alloc and lock", &lost);
     goal("  ours", lost[0].median(), 1.0);
+    Ok(())
+}
+
+fn transactions_per_cpu(jvms: &mut [Running; 2], span: Duration) -> Result<[f64; 2]> {
+    // What a start costs once is measured elsewhere.
+    std::thread::sleep(Duration::from_secs(1));
+    let before = [jvms[0].ask()?, jvms[1].ask()?];
+    std::thread::sleep(span);
+    let after = [jvms[0].ask()?, jvms[1].ask()?];
+    Ok([0, 1].map(|jvm| (after[jvm][0] - before[jvm][0]) / (after[jvm][1] - before[jvm][1])))
+}
+
+pub fn memory(setup: &Setup) -> Result<()> {
+    let rig = Rig::new(setup)?;
+    let [memory] = in_turns(3, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {
+        let jvm = Running::start(rig.java(profiler, TOGETHER, &DATABASE))?;
+        std::thread::sleep(Duration::from_secs(16));
+        let resident = rig.resident(&jvm.pid)?;
+        jvm.finish().map(|()| [resident])
+    })?;
     judge("MiB of resident memory added to H2", &added(&memory), 0.5);
     Ok(())
 }

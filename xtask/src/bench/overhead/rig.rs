@@ -1,8 +1,8 @@
 //! Runs a workload under one profiler or another, and reads what it and the profiler report.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
@@ -42,6 +42,11 @@ impl<'a> Rig<'a> {
         sh.change_dir(&setup.work);
         run_quietly(cmd!(sh, "{jdk}/bin/jar xf {jar} {peer}"))?;
         let classes = setup.workloads(&["Hello", "Costs", "Javac", "Database"])?;
+        let source = setup.project.root.join("profiler/e2e/workloads/native/costs.c");
+        run_quietly(cmd!(
+            sh,
+            "cc -O2 -shared -fPIC -I{jdk}/include -I{jdk}/include/linux {source} -o libcosts.so"
+        ))?;
         Ok(Self {
             setup,
             java: jdk.join("bin/java"),
@@ -58,11 +63,12 @@ impl<'a> Rig<'a> {
     pub fn java(&self, profiler: Profiler, options: &str, program: &[&str]) -> Command {
         let mut java = Command::new(&self.java);
         java.current_dir(&self.setup.work).arg("-cp").arg(&self.classpath).stderr(Stdio::inherit());
+        java.arg("-Djava.library.path=.");
         match profiler {
             Profiler::Pyrite | Profiler::Peer if !options.is_empty() => {
                 java.arg(format!("-agentpath:{}=start,{options}", self.library(profiler).display()))
             }
-            Profiler::FlightRecorder => {
+            Profiler::FlightRecorder if !options.is_empty() => {
                 java.arg("-XX:StartFlightRecording=settings=profile,filename=jdk.jfr")
             }
             _ => &mut java,
@@ -82,16 +88,28 @@ impl<'a> Rig<'a> {
         Ok(figures)
     }
 
-    /// Starts a workload, gives its pid to `work` once it is ready, and ends it.
-    pub fn while_running<T>(&self, mut java: Command, work: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        let mut child = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let mut lines = BufReader::new(child.stdout.take().context("it has a pipe")?).lines();
-        ensure!(lines.any(|line| line.is_ok_and(|line| line == "ready")), "{java:?} ended early");
-        let result = work(&child.id().to_string());
-        drop(child.stdin.take());
-        lines.for_each(drop);
-        ensure!(child.wait()?.success(), "{java:?} failed");
-        result
+    /// Starts or stops a recording in a running JVM. `options` are not for Flight Recorder.
+    pub fn switch(&self, profiler: Profiler, pid: &str, is_on: bool, options: &str) -> Result<()> {
+        let (sh, jattach) = (self.setup.project.shell()?, self.setup.stage.join("bin/jattach"));
+        let command = match (profiler, is_on) {
+            (Profiler::None, _) => return Ok(()),
+            (Profiler::FlightRecorder, true) => "JFR.start name=bench settings=profile".to_owned(),
+            (Profiler::FlightRecorder, false) => "JFR.stop name=bench".to_owned(),
+            (_, true) => format!("start,{options}"),
+            (_, false) => "stop".to_owned(),
+        };
+        let library = self.library(profiler);
+        run_quietly(match profiler {
+            Profiler::FlightRecorder => cmd!(sh, "{jattach} {pid} jcmd {command}"),
+            _ => cmd!(sh, "{jattach} {pid} load {library} true {command}"),
+        })
+    }
+
+    /// Resident memory in MiB, once the C library has given back what is free: the compilers leave up to 20 MiB.
+    pub fn resident(&self, pid: &str) -> Result<f64> {
+        let (sh, jattach) = (self.setup.project.shell()?, self.setup.stage.join("bin/jattach"));
+        run_quietly(cmd!(sh, "{jattach} {pid} jcmd System.trim_native_heap"))?;
+        Ok(number(&files::read_text(format!("/proc/{pid}/status").as_ref())?, "VmRSS:")? / 1024.0)
     }
 
     /// One client serves both libraries, so that only they differ.
@@ -118,6 +136,38 @@ impl<'a> Rig<'a> {
 
     pub fn sources(&self) -> String {
         self.setup.project.root.join("agent-jar/pyroscope").display().to_string()
+    }
+}
+
+/// A workload that has said that it is ready, and runs until its input ends.
+pub struct Running {
+    pub pid: String,
+    child: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+}
+
+impl Running {
+    pub fn start(mut java: Command) -> Result<Self> {
+        let mut child = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut lines = BufReader::new(child.stdout.take().context("it has a pipe")?).lines();
+        ensure!(lines.any(|line| line.is_ok_and(|line| line == "ready")), "{java:?} ended early");
+        Ok(Self { pid: child.id().to_string(), child, lines })
+    }
+
+    /// The two numbers with which it answers a byte of input.
+    pub fn ask(&mut self) -> Result<[f64; 2]> {
+        self.child.stdin.as_mut().context("it has a pipe")?.write_all(b"\n")?;
+        let pair =
+            |line: String| line.split_once(' ').and_then(|(a, b)| Some([a.parse().ok()?, b.parse().ok()?]));
+        self.lines.find_map(|line| pair(line.ok()?)).context("the workload ended early")
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        drop(self.child.stdin.take());
+        self.lines.for_each(drop);
+        let status = self.child.wait()?;
+        ensure!(status.success(), "the workload failed ({status})");
+        Ok(())
     }
 }
 
