@@ -62,6 +62,14 @@ pub fn start_clock(
     signal: c_int,
     arguments: &Arguments,
 ) -> Result<Source, String> {
+    // A perf event's signals would queue up on a thread that blocks them, until the kernel sends a fatal SIGIO.
+    if signal >= libc::SIGRTMIN() && name == "cpu" && arguments.target_cpu.is_none() {
+        log!(
+            Info,
+            "cpu is sampled with ctimer, which has no kernel frames: signal {signal} is a real-time one"
+        );
+        return start_timers(interval, signal);
+    }
     let selector = perf_events::parse(if name == "cpu" { "cpu-clock" } else { name })?.selector;
     let settings = match permitted(selector, interval, signal, arguments) {
         Ok(settings) => settings,

@@ -20,7 +20,11 @@ extern "C" fn on_load() {
         let command =
             CString::new(std::env::var_os("ASPROF_COMMAND").filter(|_| is_preloaded())?.into_vec()).ok()?;
         // SAFETY: it is a C string.
-        let arguments = unsafe { parse_command(command.as_ptr()) }.ok()?;
+        let mut arguments = unsafe { parse_command(command.as_ptr()) }.ok()?;
+        // A signal can be pending as the program executes another, which SIGPROF would end and this one does not.
+        if arguments.event.as_deref() != Some("itimer") {
+            arguments.cpu_signal.get_or_insert(libc::SIGURG);
+        }
         STARTED_IN.store(std::process::id(), Ordering::Relaxed);
         // SAFETY: the function lives in a preloaded library, which is never unloaded.
         execute_logging(&arguments).then(|| unsafe { libc::atexit(on_exit) })

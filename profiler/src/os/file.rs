@@ -2,13 +2,15 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 /// Replaces `path` with what `write` produces. On failure an existing file is left as it was.
 pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let fill = |file: File| {
-        let mut writer = BufWriter::with_capacity(1 << 16, file);
+        let mut writer = BufWriter::with_capacity(1 << 16, Impatient(file));
         write(&mut writer)?;
         writer.flush()
     };
@@ -28,7 +30,13 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
 
 /// Opens a file that grows as we go, such as a log or a recording, and empties it.
 pub fn create(path: &Path) -> io::Result<File> {
-    if is_stream(path) { open_stream(path) } else { private().create(true).truncate(true).open(path) }
+    if !is_stream(path) {
+        return private().create(true).truncate(true).open(path);
+    }
+    let file = open_stream(path)?;
+    // SAFETY: the descriptor is open, and the call only makes it blocking.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) };
+    Ok(file)
 }
 
 /// Like [`create`], but keeps what the file holds.
@@ -64,12 +72,34 @@ fn is_stream(path: &Path) -> bool {
 }
 
 fn open_stream(path: &Path) -> io::Result<File> {
-    use std::os::fd::AsRawFd;
     // Opening a pipe that has no reader must fail rather than hang the JVM's attach thread.
-    let file = OpenOptions::new().append(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    // SAFETY: the descriptor is open, and the call only changes its flags.
-    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) };
-    Ok(file)
+    OpenOptions::new().append(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+/// Gives up on a pipe whose reader has stalled, since the JVM's exit waits for a report.
+struct Impatient(File);
+
+impl Write for Impatient {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // A writer that is dropped tries once more, so the whole wait is twice this.
+        let deadline = Instant::now() + Duration::from_millis(if cfg!(test) { 50 } else { 5000 });
+        loop {
+            match self.0.write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                outcome => return outcome,
+            }
+            if Instant::now() > deadline {
+                return Err(io::Error::new(io::ErrorKind::TimedOut, "its reader has stopped reading"));
+            }
+            let mut writable = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
+            // SAFETY: the pointer is to one entry.
+            unsafe { libc::poll(&mut writable, 1, 50) };
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -82,6 +112,17 @@ mod tests {
         let folder = std::env::temp_dir().join(format!("pyrite-{name}-{}", std::process::id()));
         fs::create_dir_all(&folder).unwrap();
         folder
+    }
+
+    #[test]
+    fn a_pipe_that_nobody_reads_is_given_up() {
+        let (_reader, writer) = io::pipe().unwrap();
+        let path = PathBuf::from(format!("/dev/fd/{}", writer.as_raw_fd()));
+        // On macOS that path opens the same, blocking, description again.
+        // SAFETY: the descriptor is open.
+        unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) };
+        let error = replace(&path, |out| out.write_all(&vec![0; 4 << 20])).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::TimedOut);
     }
 
     #[test]

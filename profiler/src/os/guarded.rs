@@ -84,12 +84,23 @@ static FAULTS: [(c_int, OnceLock<libc::sigaction>); 2] =
     [(libc::SIGSEGV, OnceLock::new()), (libc::SIGBUS, OnceLock::new())];
 
 fn interpose(signal: c_int, previous: &OnceLock<libc::sigaction>) {
-    // The mask and flags stay, so the previous handler runs exactly as it did without us.
-    let mut action = *previous.get_or_init(|| super::signal::current_action(signal));
-    action.sa_sigaction = on_fault as *const () as usize;
-    action.sa_flags = (action.sa_flags | libc::SA_SIGINFO) & !libc::SA_RESETHAND;
-    // SAFETY: the action is initialised, and its handler lives in a pinned library.
-    unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) };
+    type SetAction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
+    // libjsig's `sigaction` would put us behind the JVM, in the one place that the next library takes over.
+    let in_libc = super::LoadedLibrary::containing(Address::of(libc::sigfillset as *const ()))
+        .and_then(|libc| libc.symbol(c"sigaction"));
+    // SAFETY: libc's function has that type. An action is plain data, and our handler lives in a pinned library.
+    unsafe {
+        let sigaction = in_libc.map_or(libc::sigaction as SetAction, |function| {
+            std::mem::transmute::<*mut c_void, SetAction>(function.as_ptr())
+        });
+        let mut action = std::mem::zeroed();
+        sigaction(signal, std::ptr::null(), &mut action);
+        previous.get_or_init(|| action);
+        // The mask and flags stay, so the previous handler runs exactly as it did without us.
+        action.sa_sigaction = on_fault as *const () as usize;
+        action.sa_flags = (action.sa_flags | libc::SA_SIGINFO) & !libc::SA_RESETHAND;
+        sigaction(signal, &action, std::ptr::null_mut());
+    }
 }
 
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, raw_context: *mut c_void) {

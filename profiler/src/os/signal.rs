@@ -5,7 +5,7 @@ use std::io;
 
 pub type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
-pub(super) fn current_action(signal: c_int) -> libc::sigaction {
+fn current_action(signal: c_int) -> libc::sigaction {
     // SAFETY: `sigaction` is plain data, and a null new action only reads the present one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -36,7 +36,10 @@ pub fn install(signal: c_int, handler: Handler) -> io::Result<()> {
     let result = unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = handler as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        // A goroutine's stack has no room for a signal, so a library in Go adds this flag to the handlers that it
+        // finds, and has it on SIGPIPE. It is not set always, since others' signal stacks are too small for us.
+        let own_stack = current_action(libc::SIGPIPE).sa_flags & libc::SA_ONSTACK;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | own_stack;
         // Nothing but a fault interrupts a sample, so samples never nest on a small stack.
         libc::sigfillset(&mut action.sa_mask);
         for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP] {

@@ -62,11 +62,10 @@ impl Session {
         // The file comes last, so that a start that fails leaves an earlier recording alone.
         let outlet = match delivery {
             Some(delivery) => Outlet::Sink(delivery),
-            None if writes_jfr => Outlet::Jfr(Box::new(JfrFile::open(
-                arguments,
-                0,
-                os::lock(collector).store.profile(Tap::Stream).start_nanos,
-            )?)),
+            None if writes_jfr => {
+                let start_nanos = os::lock(collector).store.profile(Tap::Stream).start_nanos;
+                Outlet::Jfr(Box::new(JfrFile::open(arguments, 0, start_nanos)?))
+            }
             None => Outlet::None,
         };
         let started = Instant::now();

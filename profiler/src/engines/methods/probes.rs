@@ -72,7 +72,7 @@ fn record(observation: Observation) {
             let (mut must_wait, mut lacks_walker) = (false, false);
             // JVMTI is no second chance here: a probe may run while a virtual thread mounts, when it would hang.
             sampler::record(observation, |lane, observation| {
-                must_wait = lane.recorder.is_filling() && pauses < MOST_PAUSES;
+                must_wait = is_worth_waiting(lane.recorder.is_filling()) && pauses < MOST_PAUSES;
                 lacks_walker = lane.walking().fallback.is_some();
                 let walks = !must_wait && !lacks_walker;
                 if walks {
@@ -89,6 +89,19 @@ fn record(observation: Observation) {
             std::thread::sleep(Duration::from_micros(100));
         }
     });
+}
+
+/// A collector that is stuck, as in a write, must not slow every call for as long as that lasts.
+fn is_worth_waiting(is_filling: bool) -> bool {
+    const PATIENCE_NANOS: u64 = 2_000_000_000;
+    static FILLING_SINCE: AtomicU64 = AtomicU64::new(0);
+    match (is_filling, FILLING_SINCE.load(Relaxed)) {
+        (false, 0) => {}
+        (false, _) => FILLING_SINCE.store(0, Relaxed),
+        (true, 0) => FILLING_SINCE.store(clock::monotonic_nanos(), Relaxed),
+        (true, since) => return clock::monotonic_nanos().saturating_sub(since) < PATIENCE_NANOS,
+    }
+    is_filling
 }
 
 /// Picks one of each `interval` calls. Always the last would be blind to callers that take turns.
