@@ -14,6 +14,8 @@ pub struct OutputFile {
     file: File,
     /// Where `file` is until it is whole. A rename replaces a link instead of following it.
     draft: Option<(Dir, String)>,
+    /// Of a file that is written over in place. What a stream's file already holds is not ours to cut.
+    has_old_contents: bool,
 }
 
 impl OutputFile {
@@ -22,7 +24,8 @@ impl OutputFile {
         let existing = fs::symlink_metadata(path).ok();
         let in_place = |flags| {
             let file = OpenOptions::new().write(true).custom_flags(flags).open(path)?;
-            Ok(Self { path: path.into(), file, draft: None })
+            let has_old_contents = flags != libc::O_APPEND && file.metadata()?.is_file();
+            Ok(Self { path: path.into(), file, draft: None, has_old_contents })
         };
         let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
             .iter()
@@ -54,7 +57,8 @@ impl OutputFile {
     fn draft(path: &Path, mode: u32) -> io::Result<Self> {
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let (dir, name) = (Dir::open(parent, parent)?, random_name(".pyrite-"));
-        Ok(Self { path: path.into(), file: dir.create_new(&name, mode)?, draft: Some((dir, name)) })
+        let file = dir.create_new(&name, mode)?;
+        Ok(Self { path: path.into(), file, draft: Some((dir, name)), has_old_contents: false })
     }
 
     pub fn fill(self, contents: &mut impl Read) -> Result<()> {
@@ -68,7 +72,7 @@ impl OutputFile {
                 Some((dir, name)) => {
                     fs::rename(dir.entry(name), dir.entry(self.path.file_name().unwrap_or_default()))
                 }
-                None if self.file.metadata()?.is_file() => {
+                None if self.has_old_contents => {
                     let length = self.file.stream_position()?;
                     self.file.set_len(length)
                 }
@@ -92,4 +96,23 @@ fn cannot_write(path: &Path, error: &io::Error) -> Failure {
         format!("Could not open output file {}: {error}", path.display()),
         "It is written with your own rights. Check that its directory exists, has room and lets you replace the file.",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::fd::AsRawFd;
+
+    #[test]
+    fn an_empty_result_leaves_a_log_that_it_is_appended_to_whole() {
+        let path = std::env::temp_dir().join(random_name("pyrite-test-"));
+        fs::write(&path, "earlier\n").unwrap();
+        let log = OpenOptions::new().append(true).open(&path).unwrap();
+        let stream = PathBuf::from(format!("/dev/fd/{}", log.as_raw_fd()));
+        for result in ["", "later\n"] {
+            OutputFile::for_user(&stream).unwrap().fill(&mut result.as_bytes()).unwrap();
+        }
+        assert_eq!(fs::read_to_string(&path).unwrap(), "earlier\nlater\n");
+        fs::remove_file(path).unwrap();
+    }
 }
