@@ -7,6 +7,7 @@ mod files;
 mod flags;
 mod generated;
 mod jars;
+mod layers;
 mod pack;
 mod project;
 mod provision;

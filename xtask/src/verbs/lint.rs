@@ -9,7 +9,7 @@ use crate::project::{FUZZ_MANIFEST, LIBRARY_PACKAGE, Project, TOOLS_PACKAGE};
 use crate::provision::{conda, npm, programs};
 use crate::shell::{cargo, progress, run_quietly};
 use crate::targets::Target;
-use crate::{files, generated, jars};
+use crate::{files, generated, jars, layers};
 
 type Linter = fn(&Project) -> Result<()>;
 
@@ -23,6 +23,7 @@ impl Lint {
         let linters: &[(&str, Linter)] = &[
             ("rustfmt", rustfmt),
             ("generated files", drift),
+            ("the direction of imports", layers::check),
             ("workflows and scripts", scripts),
             ("the page", page),
             ("javac", java),
