@@ -8,6 +8,7 @@
 mod call_tree;
 mod fingerprint;
 mod interner;
+mod java_text;
 pub mod jfr;
 mod labels;
 pub mod model;
@@ -20,6 +21,7 @@ mod telemetry;
 mod view;
 mod write;
 
+pub use java_text::decode_text;
 pub use model::Profile;
 pub use view::{NameStyle, Pattern, View};
 #[cfg(feature = "convert")]

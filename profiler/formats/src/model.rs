@@ -234,6 +234,20 @@ impl Event {
     }
 }
 
+impl Detail {
+    /// As a sum keeps it.
+    pub fn without_numbers(self) -> Detail {
+        match self {
+            Detail::Object { outside_tlab, .. } => Detail::Object { size: 0, outside_tlab },
+            Detail::MonitorEnter { .. } => Detail::MonitorEnter { duration_nanos: 0, address: 0 },
+            Detail::Park { .. } => Detail::Park { duration_nanos: 0, timeout_nanos: 0, address: 0 },
+            Detail::NativeMemory { .. } => Detail::NativeMemory { address: 0, size: 0 },
+            Detail::Timed { .. } => Detail::Timed { duration_nanos: 0, address: 0 },
+            Detail::None | Detail::Runnable | Detail::Sleeping => self,
+        }
+    }
+}
+
 impl FrameKind {
     pub fn is_java(self) -> bool {
         matches!(self, Self::Interpreted | Self::Compiled | Self::Inlined | Self::C1Compiled)

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use pyrite_formats::model::{Frame, FrameKind, Method, MethodId};
 use rustc_hash::FxHashMap;
 
-use super::Resolver;
 use super::recorder::{JAVA_KINDS, part};
 use super::site::{Code, Identity, Marker, Site, SiteKey};
-use super::text::decode_text;
+use super::{Resolver, decode_text};
 use crate::os::memory::Address;
 
 /// What the probes of method profiling call. Its frames are left out of every stack.

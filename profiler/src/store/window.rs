@@ -103,7 +103,7 @@ impl Window {
             node,
             tid: (self.keep != Keep::Sums).then_some(observation.tid),
             class,
-            detail: if is_timeline { observation.detail } else { without_numbers(observation.detail) },
+            detail: if is_timeline { observation.detail } else { observation.detail.without_numbers() },
         };
         let next = self.entries.len() as u32;
         let index = if is_timeline { next } else { *self.sums.entry(subject).or_insert(next) };
@@ -221,15 +221,4 @@ pub fn index_of<K: Eq + std::hash::Hash, V>(
         table.push(make());
         table.len() as u32 - 1
     })
-}
-
-fn without_numbers(detail: Detail) -> Detail {
-    match detail {
-        Detail::Object { outside_tlab, .. } => Detail::Object { size: 0, outside_tlab },
-        Detail::MonitorEnter { .. } => Detail::MonitorEnter { duration_nanos: 0, address: 0 },
-        Detail::Park { .. } => Detail::Park { duration_nanos: 0, timeout_nanos: 0, address: 0 },
-        Detail::NativeMemory { .. } => Detail::NativeMemory { address: 0, size: 0 },
-        Detail::Timed { .. } => Detail::Timed { duration_nanos: 0, address: 0 },
-        Detail::None | Detail::Runnable | Detail::Sleeping => detail,
-    }
 }

@@ -1,5 +1,8 @@
 //! JFR's integers, strings and records.
 
+use std::io::{self, Write};
+use std::ops::Range;
+
 pub(super) trait Encode {
     /// Seven bits a byte, lowest first, except that a ninth byte holds eight.
     fn long(&mut self, value: u64) -> &mut Self;
@@ -48,8 +51,11 @@ pub(super) fn push_record(bytes: &mut Vec<u8>, body: &[u8]) {
 /// A run of events.
 #[derive(Default)]
 pub(super) struct Records {
-    pub bytes: Vec<u8>,
+    bytes: Vec<u8>,
     body: Vec<u8>,
+    last_start: usize,
+    /// Events that follow themselves so many times more. A sum may stand for billions, so they are not stored.
+    repeats: Vec<(Range<usize>, u64)>,
 }
 
 impl Records {
@@ -61,11 +67,36 @@ impl Records {
     ) {
         self.body.clear();
         fields(self.body.long(type_id).long(start_ticks));
-        self.repeat_last();
+        self.last_start = self.bytes.len();
+        push_record(&mut self.bytes, &self.body);
     }
 
-    pub fn repeat_last(&mut self) {
-        push_record(&mut self.bytes, &self.body);
+    pub fn repeat_last(&mut self, times: u64) {
+        if times > 0 {
+            self.repeats.push((self.last_start..self.bytes.len(), times));
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        let repeated = self.repeats.iter().map(|(event, times)| times.saturating_mul(event.len() as u64));
+        repeated.fold(self.bytes.len() as u64, u64::saturating_add)
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut written = 0;
+        for (event, times) in &self.repeats {
+            out.write_all(&self.bytes[std::mem::replace(&mut written, event.end)..event.end])?;
+            (0..*times).try_for_each(|_| out.write_all(&self.bytes[event.clone()]))?;
+        }
+        out.write_all(&self.bytes[written..])
+    }
+
+    pub fn into_bytes(self) -> io::Result<Vec<u8>> {
+        if self.repeats.is_empty() {
+            return Ok(self.bytes);
+        }
+        let mut bytes = Vec::new();
+        self.write(&mut bytes).map(|()| bytes)
     }
 }
 

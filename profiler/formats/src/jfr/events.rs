@@ -68,7 +68,7 @@ impl Encoder<'_> {
                 let share = sample.weight / sample.count;
                 if sample.count > 1 {
                     self.sample(series, sample, share);
-                    (2..sample.count).for_each(|_| self.records.repeat_last());
+                    self.records.repeat_last(sample.count - 2);
                 }
                 self.sample(series, sample, share + sample.weight % sample.count);
             }

@@ -14,6 +14,8 @@ mod pools;
 mod schema;
 mod writer;
 
+use std::io::{self, Write};
+
 pub use file::Storage;
 pub use labels::labels_snapshot;
 pub use writer::{JfrOptions, JfrWriter};
@@ -29,9 +31,11 @@ pub(crate) const NATIVE_DESCRIPTOR: &str = "()L;";
 pub(crate) const KERNEL_DESCRIPTOR: &str = "(Lk;)L;";
 /// `native synthetic`: what sets a marker apart from a native function.
 pub(crate) const MARKER_MODIFIERS: u16 = 0x1100;
+/// Readers hold offsets within a chunk in an `int`.
+const LARGEST_CHUNK: u64 = 1 << 30;
 
 /// A whole recording in one chunk with one checkpoint.
-pub(crate) fn in_memory(profile: &Profile) -> Vec<u8> {
+pub(crate) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let with_contexts = !profile.contexts.is_empty();
     let mut records = encoding::Records::default();
     let mut pools = pools::Pools::new(0);
@@ -40,15 +44,21 @@ pub(crate) fn in_memory(profile: &Profile) -> Vec<u8> {
     events::write(&mut records, &mut pools, profile, options);
 
     let clock = chunk::Clock { origin_nanos: profile.start_nanos };
-    let mut body = metadata::record(clock.metadata_id(with_contexts), with_contexts);
-    body.extend(records.bytes);
-    let checkpoint_offset = HEADER_SIZE + body.len();
-    body.extend(pools.take_batch().checkpoint(0));
+    let metadata = metadata::record(clock.metadata_id(with_contexts), with_contexts);
+    let checkpoint = pools.take_batch().checkpoint(0);
+    let checkpoint_offset = records.size().saturating_add((HEADER_SIZE + metadata.len()) as u64);
+    if checkpoint_offset > LARGEST_CHUNK {
+        let reason =
+            "JFR has an event for each sample, and these would take over 1 GiB; choose another format";
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+    }
     let header = chunk::Header {
-        size: (HEADER_SIZE + body.len()) as u64,
-        checkpoint_offset: checkpoint_offset as u64,
+        size: checkpoint_offset + checkpoint.len() as u64,
+        checkpoint_offset,
         duration_nanos: profile.duration_nanos,
         ..clock.header(profile.start_nanos)
     };
-    [&header.bytes()[..], &body].concat()
+    out.write_all(&[header.bytes(), metadata].concat())?;
+    records.write(out)?;
+    out.write_all(&checkpoint)
 }

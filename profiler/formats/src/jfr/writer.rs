@@ -7,13 +7,11 @@ use super::chunk::Clock;
 use super::encoding::Records;
 use super::file::{GrowingFile, Storage};
 use super::pools::{Batch, Pools};
-use super::{environment, events, metadata};
+use super::{LARGEST_CHUNK, environment, events, metadata};
 use crate::model::{Environment, Event, Profile, Setting};
 
 /// The most pool bytes of a chunk that [`JfrWriter::close_chunk`] writes again.
 const MOST_RESTATED: usize = 4 << 20;
-/// Readers hold offsets within a chunk in an `int`.
-const LARGEST_CHUNK: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug)]
 pub struct JfrOptions {
@@ -65,7 +63,7 @@ impl<S: Storage> JfrWriter<S> {
         // The first chunk has no pools. That makes the JDK forget the keys of a recording before it.
         let mut records = Records::default();
         environment::write_environment(&mut records, start_nanos, environment);
-        let file = GrowingFile::open(storage, clock.header(start_nanos), &metadata, &records.bytes)?;
+        let file = GrowingFile::open(storage, clock.header(start_nanos), &metadata, &records.into_bytes()?)?;
         // Each earlier key took at least two bytes of the file.
         let pools = Pools::new(file.chunk_start() / 2);
         Ok(JfrWriter {
@@ -128,7 +126,7 @@ impl<S: Storage> JfrWriter<S> {
         let header = self.file.header();
         let end_nanos = profile.start_nanos.saturating_add(profile.duration_nanos);
         let duration_nanos = end_nanos.saturating_sub(header.start_nanos).max(header.duration_nanos);
-        self.file.append(&records.bytes, &batch, chunk.checkpoints == 0, duration_nanos)?;
+        self.file.append(&records.into_bytes()?, &batch, chunk.checkpoints == 0, duration_nanos)?;
 
         chunk.described = Some(described);
         chunk.checkpoints += u32::from(batch.size() > 0);

@@ -32,7 +32,7 @@ pub enum Format {
     Tree,
     /// The page, with the time of each sample.
     Heatmap,
-    /// One chunk, with Pyroscope's context fields if the profile has contexts.
+    /// One chunk, with Pyroscope's context fields if the profile has contexts. Refused above 1 GiB.
     Jfr,
     /// Not compressed.
     Pprof,
@@ -53,7 +53,7 @@ pub fn write(profile: &Profile, format: Format, view: &View, mut output: impl Wr
         Format::Collapsed => collapsed::write(None, profile, view, out),
         Format::Text => text::write(profile, view, out),
         Format::FlameGraph | Format::Tree | Format::Heatmap => page::write(None, profile, format, view, out),
-        Format::Jfr => out.write_all(&crate::jfr::in_memory(profile)),
+        Format::Jfr => crate::jfr::write(profile, out),
         Format::Pprof => pprof::write(profile, view, out),
         Format::Otlp => otlp::write(profile, view, out),
         #[cfg(feature = "convert")]

@@ -120,6 +120,15 @@ fn jfr_bytes() {
 }
 
 #[test]
+fn jfr_of_sums_too_large_for_a_chunk_is_refused_at_once() {
+    let mut profile = profile();
+    profile.series[0].samples[0].count = 1 << 40;
+    let mut written = Vec::new();
+    let error = pyrite_formats::write(&profile, Format::Jfr, &View::default(), &mut written).unwrap_err();
+    assert!(error.to_string().contains("choose another format") && written.is_empty(), "{error}");
+}
+
+#[test]
 fn pyroscope_labels() {
     assert_snapshot!(dump(&pyrite_formats::jfr::labels_snapshot(&profile())));
 }

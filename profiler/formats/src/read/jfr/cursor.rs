@@ -26,9 +26,8 @@ impl Text<'_> {
     pub fn decode(self) -> String {
         match self {
             Text::Null | Text::Pooled(_) => String::new(),
-            Text::Utf8(bytes) => {
-                std::str::from_utf8(bytes).map_or_else(|_| decode_modified_utf8(bytes), str::to_owned)
-            }
+            // The JVM writes its symbols as it keeps them.
+            Text::Utf8(bytes) => crate::decode_text(bytes),
             Text::Units(bytes) => {
                 let mut cursor = Cursor::new(bytes, 0);
                 let units: Vec<u16> =
@@ -38,25 +37,6 @@ impl Text<'_> {
             Text::Latin1(bytes) => bytes.iter().copied().map(char::from).collect(),
         }
     }
-}
-
-/// The JVM writes its symbols as it keeps them: NUL in two bytes, and surrogates in three each.
-fn decode_modified_utf8(mut bytes: &[u8]) -> String {
-    let mut units = Vec::new();
-    while !bytes.is_empty() {
-        let low = |byte: u8| u16::from(byte & 0x3f);
-        let (unit, rest) = match *bytes {
-            [byte @ ..0x80, ..] => (byte.into(), 1),
-            [first @ 0xc0..0xe0, second @ 0x80..0xc0, ..] => (low(first & 0x1f) << 6 | low(second), 2),
-            [first @ 0xe0..0xf0, second @ 0x80..0xc0, third @ 0x80..0xc0, ..] => {
-                (low(first & 0x0f) << 12 | low(second) << 6 | low(third), 3)
-            }
-            _ => (0xfffd, 1),
-        };
-        units.push(unit);
-        bytes = &bytes[rest..];
-    }
-    String::from_utf16_lossy(&units)
 }
 
 #[derive(Clone)]

@@ -12,8 +12,8 @@ pub fn decode_text(bytes: &[u8]) -> String {
         let (unit, length) = match rest {
             [] => return String::from_utf16_lossy(&units),
             [first @ ..0x80, ..] => (u16::from(*first), 1),
-            [first @ 0xc0..0xe0, second, ..] => (u16::from(first & 0x1f) << 6 | low(second), 2),
-            [first @ 0xe0..0xf0, second, third, ..] => {
+            [first @ 0xc0..0xe0, second @ 0x80..0xc0, ..] => (u16::from(first & 0x1f) << 6 | low(second), 2),
+            [first @ 0xe0..0xf0, second @ 0x80..0xc0, third @ 0x80..0xc0, ..] => {
                 (u16::from(*first) << 12 | low(second) << 6 | low(third), 3)
             }
             _ => (0xfffd, 1),
