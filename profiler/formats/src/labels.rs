@@ -106,6 +106,12 @@ impl<'v> Labels<'v> {
         &self.labels[id as usize]
     }
 
+    /// Without filters, it spares a look at the label.
+    pub fn matches(&self, id: LabelId) -> Matches {
+        let has_filters = !(self.view.include.is_empty() && self.view.exclude.is_empty());
+        if has_filters { self.get(id).matches } else { Matches::default() }
+    }
+
     pub fn frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
         if self.style.lines || self.style.bci || self.spelling == Spelling::Located {
             if let Some(&id) = self.by_position.get(&frame) {

@@ -1,6 +1,7 @@
 //! Builds a profile in which methods appear once and, as a rule, stacks and sums too.
 
 use std::hash::Hash;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -20,6 +21,10 @@ pub(super) struct Builder {
     first_sums: Vec<(u32, u32)>,
     other_sums: FxHashMap<SumKey, u32>,
     prefixes: Vec<u64>,
+    /// Each with its fingerprint, root first.
+    queued_nodes: Vec<(u64, Frame)>,
+    /// The fingerprint of what lies below each, and its nodes.
+    queued_stacks: Vec<(Option<u64>, Range<usize>)>,
     only_appends: bool,
 }
 
@@ -70,31 +75,51 @@ impl Builder {
         ClassId(intern(&mut self.classes, &mut self.profile.classes, class))
     }
 
+    pub fn stack(&mut self, leaf_first: &[Frame]) -> Option<StackId> {
+        let (mut prefixes, mut stack) = (std::mem::take(&mut self.prefixes), None);
+        prefixes.clear();
+        self.queue_stack(&mut prefixes, leaf_first);
+        self.add_queued(|added| stack = added);
+        self.prefixes = prefixes;
+        stack
+    }
+
+    /// `prefixes` stands for the frames below: it is the start of what an earlier call left there, a number a frame.
+    pub fn queue_stack(&mut self, prefixes: &mut Vec<u64>, leaf_first: &[Frame]) {
+        let (below, start) = (prefixes.last().copied(), self.queued_nodes.len());
+        let mut fingerprint = below.unwrap_or(0);
+        self.queued_nodes.extend(leaf_first.iter().rev().map(|&frame| {
+            fingerprint = extend(fingerprint, frame);
+            (fingerprint, frame)
+        }));
+        prefixes.extend(self.queued_nodes[start..].iter().map(|node| node.0));
+        self.queued_stacks.push((below, start..self.queued_nodes.len()));
+    }
+
+    /// Reports each stack in turn.
+    ///
     /// Most of a stack is usually known already. So this looks for its longest known prefix from the leaf
     /// down, which spares a look-up, and most likely a cache miss, for every frame below.
-    pub fn stack(&mut self, leaf_first: &[Frame]) -> Option<StackId> {
-        self.prefixes.clear();
-        let mut fingerprint = 0;
-        self.prefixes.extend(leaf_first.iter().rev().map(|&frame| {
-            fingerprint = extend(fingerprint, frame);
-            fingerprint
-        }));
-        // Without a branch between them, the first few misses are waited for together.
-        std::hint::black_box(
-            self.prefixes.iter().rev().take(6).fold(0, |sum, &prefix| sum ^ self.stacks.touch(prefix)),
-        );
-        let known = self
-            .prefixes
-            .iter()
-            .enumerate()
-            .rev()
-            .find_map(|(depth, &prefix)| Some((depth + 1, self.stacks.find(prefix)?)));
-        let (depth, mut parent) = known.map_or((0, None), |(depth, stack)| (depth, Some(stack)));
-        for (&fingerprint, &frame) in self.prefixes.iter().zip(leaf_first.iter().rev()).skip(depth) {
-            self.profile.stacks.push(StackNode { parent, frame });
-            parent = Some(self.stacks.push(fingerprint));
+    pub fn add_queued(&mut self, mut added: impl FnMut(Option<StackId>)) {
+        // With no branch on what is read, the misses are waited for together.
+        for (_, nodes) in &self.queued_stacks {
+            let top = self.queued_nodes[nodes.clone()].iter().rev().take(8);
+            std::hint::black_box(top.fold(0, |sum, node| sum ^ self.stacks.touch(node.0)));
         }
-        parent
+        for (below, nodes) in self.queued_stacks.drain(..) {
+            let nodes = &self.queued_nodes[nodes];
+            let mut longest_first = nodes.iter().enumerate().rev();
+            let known =
+                longest_first.find_map(|(index, node)| Some((index + 1, Some(self.stacks.find(node.0)?))));
+            let (length, mut parent) =
+                known.unwrap_or_else(|| (0, below.and_then(|below| self.stacks.find(below))));
+            for &(fingerprint, frame) in &nodes[length..] {
+                self.profile.stacks.push(StackNode { parent, frame });
+                parent = Some(self.stacks.push(fingerprint));
+            }
+            added(parent);
+        }
+        self.queued_nodes.clear();
     }
 
     pub fn child(&mut self, parent: Option<StackId>, frame: Frame) -> StackId {
@@ -229,9 +254,11 @@ impl StackTable {
         }
     }
 
-    /// Brings the place of a fingerprint into the processor's cache.
+    /// Brings the place of a fingerprint, and what a search from there may reach, into the processor's cache.
     fn touch(&self, fingerprint: u64) -> u32 {
-        self.slots.get(self.home((fingerprint >> 32) as u32)).map_or(0, |slot| slot[2])
+        let node = |at: usize| self.slots.get(at).map_or(0, |slot| slot[2]);
+        let home = self.home((fingerprint >> 32) as u32);
+        node(home) ^ node(home + 5)
     }
 
     fn push(&mut self, fingerprint: u64) -> StackId {

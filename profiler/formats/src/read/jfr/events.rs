@@ -208,7 +208,7 @@ impl<'a, 'm> Events<'a, 'm> {
         };
         let builder = &mut self.contents.builder;
         self.pools.met_missing = false;
-        let stack = self.pools.stack(stack);
+        let stack = self.pools.stack(stack, thread);
         let class = if class == 0 { None } else { self.pools.class(class, builder) };
         if self.is_cut && self.pools.met_missing {
             self.contents.dropped = self.contents.dropped.saturating_add(count);

@@ -55,8 +55,8 @@ pub(super) struct Pools<'a, 'm> {
     classes: FxHashMap<u64, ClassId>,
     /// The class, name, descriptor and modifiers.
     stored_methods: FxHashMap<u64, [u64; 4]>,
-    /// The position of each stack's array of frames.
-    stack_keys: MostlySequential<Lazy<u32, StackId>>,
+    /// Where each stack's array of frames starts and ends.
+    stack_keys: MostlySequential<Lazy<[u32; 2], StackId>>,
     stacks: Stacks<'m>,
     threads: FxHashMap<u64, Lazy<StoredThread<'a>, ThreadId>>,
     /// Set when a key is not in its pool.
@@ -126,15 +126,15 @@ impl<'a, 'm> Pools<'a, 'm> {
 
     fn index_stack(&mut self, key: u64, fields: &[Field], cursor: &mut Cursor) -> Parsed<()> {
         for field in fields {
-            let is_frames = field.is_array && field.name == "frames";
-            if is_frames {
-                self.stack_keys.insert(key, Lazy::Stored(cursor.at as u32));
-            }
+            let (is_frames, start) = (field.is_array && field.name == "frames", cursor.at);
             if is_frames && self.stacks.has_usual_frames {
                 let depth = cursor.count()?;
                 cursor.skip_longs(depth.saturating_mul(4))?;
             } else {
                 self.metadata.skip_field(field, cursor, 0)?;
+            }
+            if is_frames {
+                self.stack_keys.insert(key, Lazy::Stored([start as u32, cursor.at as u32]));
             }
         }
         Ok(())
@@ -207,14 +207,14 @@ impl<'a, 'm> Pools<'a, 'm> {
     }
 
     /// A stand-in, which holds until the stacks are read.
-    pub fn stack(&mut self, key: u64) -> Option<StackId> {
+    pub fn stack(&mut self, key: u64, thread_key: u64) -> Option<StackId> {
         let Some(entry) = self.stack_keys.get_mut(key) else {
             self.met_missing |= key != 0;
             return None;
         };
         let stand_in = match *entry {
             Lazy::Known(stand_in) => stand_in,
-            Lazy::Stored(position) => self.stacks.want(position),
+            Lazy::Stored(place) => self.stacks.want(place, thread_key),
         };
         *entry = Lazy::Known(stand_in);
         Some(stand_in)

@@ -1,7 +1,10 @@
 //! A chunk's stacks, which are most of its bytes.
 //!
 //! Events only note which stacks they use. Those are then read from the end of the chunk to its start, so
-//! that the chunk's memory can be given back as fast as the tree of stacks grows.
+//! that the chunk's memory can be given back as fast as the tree of stacks grows. A thread's stack mostly has
+//! the same root as its last, which is told by the bytes and not read again.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -14,6 +17,9 @@ use crate::read::builder::Builder;
 const SMALL_KEYS: u64 = 1 << 20;
 /// The chunk is shortened in steps of this many bytes.
 const RELEASE_STEP: usize = 2 << 20;
+/// Threads share one by their key.
+const TRAILS: usize = 16;
+const BATCH: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct KnownMethod {
@@ -30,6 +36,30 @@ pub(super) struct ReadStack {
     pub is_whole: bool,
 }
 
+/// A stack that is in use.
+struct Wanted {
+    /// Of its array of frames.
+    start: u32,
+    end: u32,
+    trail: u8,
+    stand_in: u32,
+}
+
+/// The stack that was last read for a thread.
+#[derive(Default)]
+struct Trail {
+    bytes: Vec<u8>,
+    /// For each frame from the root, the number of bytes from its start to the end.
+    lengths: Vec<usize>,
+    /// See [`Builder::queue_stack`].
+    prefixes: Vec<u64>,
+    /// The number of frames from the root that could all be named.
+    whole_frames: usize,
+    /// Scratch space for the frames that it did not share, leaf first.
+    new_frames: Vec<Frame>,
+    new_lengths: Vec<usize>,
+}
+
 pub(super) struct Stacks<'a> {
     keep_positions: bool,
     /// Whether stacks are laid out as every known writer does it, which allows a faster way to read them.
@@ -39,8 +69,7 @@ pub(super) struct Stacks<'a> {
     methods: FxHashMap<u64, KnownMethod>,
     /// The same, for the small keys that profilers use: this is looked at for every frame.
     small_methods: Vec<Option<KnownMethod>>,
-    /// The position of the array of frames of each stack that is in use.
-    wanted: Vec<u32>,
+    wanted: Vec<Wanted>,
 }
 
 impl<'a> Stacks<'a> {
@@ -61,9 +90,10 @@ impl<'a> Stacks<'a> {
     }
 
     /// Returns a stand-in: an index into the result of [`Stacks::read`].
-    pub fn want(&mut self, position: u32) -> StackId {
-        self.wanted.push(position);
-        StackId(self.wanted.len() as u32 - 1)
+    pub fn want(&mut self, [start, end]: [u32; 2], thread_key: u64) -> StackId {
+        let stand_in = self.wanted.len() as u32;
+        self.wanted.push(Wanted { start, end, trail: (thread_key % TRAILS as u64) as u8, stand_in });
+        StackId(stand_in)
     }
 
     pub fn are_wanted(&self) -> bool {
@@ -79,16 +109,24 @@ impl<'a> Stacks<'a> {
         }
     }
 
-    pub fn read(self, mut chunk: Vec<u8>, builder: &mut Builder) -> Parsed<Vec<ReadStack>> {
-        let mut order: Vec<(u32, u32)> = self.wanted.iter().copied().zip(0..).collect();
-        order.sort_unstable();
-        let mut stacks = vec![ReadStack::default(); order.len()];
-        let mut frames = Vec::new();
-        for (position, index) in order.into_iter().rev() {
-            let is_whole = self.read_frames(Cursor::new(&chunk, position as usize), &mut frames, builder)?;
-            stacks[index as usize] = ReadStack { id: builder.stack(&frames), is_whole };
-            if chunk.len() - position as usize > RELEASE_STEP {
-                chunk.truncate(position as usize);
+    pub fn read(mut self, mut chunk: Vec<u8>, builder: &mut Builder) -> Parsed<Vec<ReadStack>> {
+        let mut wanted = std::mem::take(&mut self.wanted);
+        wanted.sort_by_key(|stack| stack.start);
+        let mut stacks = vec![ReadStack::default(); wanted.len()];
+        let mut trails: [Trail; TRAILS] = Default::default();
+        for batch in wanted.rchunks(BATCH) {
+            // The processor does not foresee reading backwards.
+            let (start, end) = (batch[0].start as usize, batch[batch.len() - 1].end as usize);
+            let cache_lines = chunk.get(start..end).unwrap_or_default().iter().step_by(64).take(BATCH * 8);
+            std::hint::black_box(cache_lines.fold(0, |sum, byte| sum ^ byte));
+            for &Wanted { start, end, trail, stand_in } in batch.iter().rev() {
+                let (place, trail) = (start as usize..end as usize, &mut trails[usize::from(trail)]);
+                stacks[stand_in as usize].is_whole = self.queue_stack(&chunk, place, trail, builder)?;
+            }
+            let mut queued = batch.iter().rev();
+            builder.add_queued(|id| _ = queued.next().map(|stack| stacks[stack.stand_in as usize].id = id));
+            if chunk.len() - start > RELEASE_STEP {
+                chunk.truncate(start);
                 chunk.shrink_to_fit();
             }
         }
@@ -96,36 +134,57 @@ impl<'a> Stacks<'a> {
     }
 
     /// Says whether every frame could be named.
-    fn read_frames(
+    fn queue_stack(
         &self,
-        mut cursor: Cursor,
-        frames: &mut Vec<Frame>,
+        chunk: &[u8],
+        place: Range<usize>,
+        trail: &mut Trail,
         builder: &mut Builder,
     ) -> Parsed<bool> {
+        let mut cursor = Cursor::new(chunk, place.start);
         let depth = cursor.count()?;
         if depth > MAX_DEPTH {
             return Err(cursor.fault("a stack has more than the limit of 65536 frames"));
         }
-        frames.clear();
-        frames.resize(depth, Frame::default());
-        let mut is_whole = true;
-        for frame in frames {
-            let [method, line, bytecode_index, frame_type] = self.read_frame(&mut cursor)?;
-            let method = self.known_method(method).unwrap_or_else(|| unknown_method(builder));
-            is_whole &= method.is_whole;
-            let kind = self.frame_kinds[frame_type.min(15) as usize];
-            let is_typed_by_method = (kind == FrameKind::Native) | (method.native_kind == FrameKind::Marker);
-            let kind = std::hint::select_unpredictable(is_typed_by_method, method.native_kind, kind);
-            // An unknown line is -1.
-            let position = |number: u64| (number as i32).max(0) as u32;
-            *frame = Frame {
-                method: method.id,
-                kind,
-                line: position(line),
-                bytecode_index: position(bytecode_index),
-            };
+        let bytes = chunk.get(cursor.at..place.end).unwrap_or_default();
+        let common = common_suffix(bytes, &trail.bytes);
+        trail.new_frames.clear();
+        trail.new_lengths.clear();
+        let (mut left, mut whole_frames) = (depth, depth);
+        while left > 0 {
+            let length = place.end.saturating_sub(cursor.at);
+            if length <= common && trail.lengths.get(left - 1) == Some(&length) {
+                break;
+            }
+            left -= 1;
+            let (frame, is_whole) = self.named_frame(self.read_frame(&mut cursor)?, builder);
+            whole_frames = if is_whole { whole_frames } else { left };
+            trail.new_frames.push(frame);
+            trail.new_lengths.push(length);
         }
-        Ok(is_whole)
+        if trail.whole_frames >= left {
+            trail.whole_frames = whole_frames;
+        }
+        trail.bytes.clear();
+        trail.bytes.extend_from_slice(bytes);
+        trail.lengths.truncate(left);
+        trail.lengths.extend(trail.new_lengths.iter().rev());
+        trail.prefixes.truncate(left);
+        builder.queue_stack(&mut trail.prefixes, &trail.new_frames);
+        Ok(trail.whole_frames == depth)
+    }
+
+    /// Also says whether it could be named.
+    #[inline(always)]
+    fn named_frame(&self, stored: [u64; 4], builder: &mut Builder) -> (Frame, bool) {
+        let [method, line, bytecode_index, frame_type] = stored;
+        let method = self.known_method(method).unwrap_or_else(|| unknown_method(builder));
+        let kind = self.frame_kinds[frame_type.min(15) as usize];
+        let is_typed_by_method = (kind == FrameKind::Native) | (method.native_kind == FrameKind::Marker);
+        let kind = std::hint::select_unpredictable(is_typed_by_method, method.native_kind, kind);
+        // An unknown line is -1.
+        let [line, bytecode_index] = [line, bytecode_index].map(|number| (number as i32).max(0) as u32);
+        (Frame { method: method.id, kind, line, bytecode_index }, method.is_whole)
     }
 
     #[inline(always)]
@@ -166,6 +225,18 @@ impl<'a> Stacks<'a> {
             self.methods.get(&key).copied()
         }
     }
+}
+
+/// The number of bytes that both end in, or up to seven fewer if that is all of one.
+fn common_suffix(left: &[u8], right: &[u8]) -> usize {
+    let mut length = 0;
+    for (left, right) in left.as_rchunks().1.iter().rev().zip(right.as_rchunks().1.iter().rev()) {
+        match u64::from_le_bytes(*left) ^ u64::from_le_bytes(*right) {
+            0 => length += 8,
+            difference => return length + difference.leading_zeros() as usize / 8,
+        }
+    }
+    length
 }
 
 #[cold]

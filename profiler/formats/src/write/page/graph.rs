@@ -128,9 +128,11 @@ fn write_tiers(
     out: &mut Output,
 ) -> io::Result<()> {
     let all_tiers = tree.tiers.as_deref().unwrap_or_default();
-    let numbers = order.iter().flat_map(|&(node, _)| {
-        let tiers = all_tiers.get(node as usize).copied().unwrap_or_default();
-        let (code, length) = match tiers.iter().position(|&count| count == totals[node as usize].count) {
+    let of_node = |node: NodeId| {
+        (all_tiers.get(node as usize).copied().unwrap_or_default(), totals[node as usize].count)
+    };
+    let numbers = in_batches(order.iter().map(|&(node, _)| of_node(node))).flat_map(|(tiers, total)| {
+        let (code, length) = match tiers.iter().position(|&count| count == total) {
             _ if tiers == [0; 3] => (0, 1),
             Some(tier) => (tier as u64 + 1, 1),
             None => (4, 4),
@@ -180,28 +182,36 @@ fn write_amounts(
     out: &mut Output,
 ) -> io::Result<()> {
     let factor = all.iter().find_map(|amount| amount.weight.checked_div(amount.count)).unwrap_or(0);
-    let amounts = order.map(|index| all[index]);
+    let amounts = || in_batches(order.clone().map(|index| all[index]));
     let proportional = all.iter().all(|amount| amount.count.checked_mul(factor) == Some(amount.weight));
     write!(out, ",\n\"{key}\":{{\"factor\":{}", if proportional { factor } else { 0 })?;
-    write_column("count", amounts.clone().map(|amount| amount.count), out)?;
+    write_column("count", amounts().map(|amount| amount.count), out)?;
     if !proportional {
-        write_column("weight", amounts.map(|amount| amount.weight), out)?;
+        write_column("weight", amounts().map(|amount| amount.weight), out)?;
     }
     write!(out, "}}")
+}
+
+/// Reads well ahead of its consumer, so that the waits for items that lie scattered in memory overlap.
+fn in_batches<T>(mut items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || {
+        Some(Vec::from_iter(items.by_ref().take(512))).filter(|batch| !batch.is_empty())
+    })
+    .flatten()
 }
 
 /// Five bits a character, lowest first: `?` plus the bits if more follow, `_` plus the bits if not. A
 /// backslash, which JSON would have to escape, becomes `0`.
 fn write_column(key: &str, numbers: impl Iterator<Item = u64>, out: &mut Output) -> io::Result<()> {
     let mut text = Vec::new();
-    for mut number in numbers {
+    numbers.for_each(|mut number| {
         while number >= 32 {
             let digit = b'?' + (number & 31) as u8;
             text.push(if digit == b'\\' { b'0' } else { digit });
             number >>= 5;
         }
         text.push(b'_' + number as u8);
-    }
+    });
     write!(out, ",\n\"{key}\":\"")?;
     out.write_all(&text)?;
     out.write_all(b"\"")
