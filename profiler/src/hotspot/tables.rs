@@ -20,13 +20,27 @@ pub struct Field {
 
 impl Field {
     #[inline]
-    pub fn unsigned(self, memory: impl Memory, object: Address) -> Option<u64> {
-        memory.unsigned(object + self.offset, self.width)
+    pub fn unsigned<M: Memory>(self, memory: M, object: Address) -> Option<u64> {
+        let address = object + self.offset;
+        if M::POINTER < 8 {
+            return memory.unsigned(address, self.width);
+        }
+        // No field of a real object spans two words here, and a walk has hundreds of these reads in line.
+        let value = memory.aligned(address - address.0 % 8)? >> (address.0 % 8 * 8);
+        Some(value & u64::MAX.wrapping_shr(self.unused_bits()))
+    }
+
+    #[inline]
+    fn unused_bits(self) -> u32 {
+        64_u32.wrapping_sub(self.width as u32 * 8)
     }
 
     #[inline]
     pub fn signed(self, memory: impl Memory, object: Address) -> Option<i64> {
-        memory.signed(object + self.offset, self.width)
+        Some(
+            (self.unsigned(memory, object)?.wrapping_shl(self.unused_bits()) as i64)
+                .wrapping_shr(self.unused_bits()),
+        )
     }
 
     #[inline]

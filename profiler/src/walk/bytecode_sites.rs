@@ -11,7 +11,7 @@ use crate::hotspot::thread::Frame;
 use crate::os::memory::{Address, Memory};
 use crate::store::{Identity, SiteKey};
 
-const BITS: u32 = 11;
+const BITS: u32 = 12;
 
 #[derive(Clone, Copy)]
 struct BytecodeSite {

@@ -40,6 +40,11 @@ impl CallSites {
         (pc.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BITS)) as usize
     }
 
+    #[inline]
+    pub(super) fn place(&self, pc: Address) -> Address {
+        self.0.get(Self::index(pc)).map_or(Address::NULL, |site| Address::of(site))
+    }
+
     pub(super) fn remember<M: Memory>(
         &mut self,
         method: CompiledMethod<'_, M>,
@@ -68,7 +73,7 @@ impl<M: Memory> Walker<'_, M> {
                 continue;
             }
             let site = self.caches.call_sites.0.get(CallSites::index(frame.pc));
-            site.inspect(|&site| self.caches.hints.note(Address::of(site)));
+            self.caches.hints.note(self.caches.call_sites.place(frame.pc));
             let Some(&site) = site.filter(|site| site.pc == frame.pc) else { break };
             let blob = site.pc - u64::from(site.offset_and_words >> WORD_BITS);
             let compile_id = u64::from(site.compile_id);

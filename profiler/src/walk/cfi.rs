@@ -38,75 +38,20 @@ impl gimli::UnwindContextStorage<usize> for FixedStorage {
     type Stack = [gimli::UnwindTableRow<usize, Self>; 4];
 }
 
-/// Scratch space for one handler at a time, and the rules that it has looked up lately.
-pub struct UnwindCache {
-    context: Box<gimli::UnwindContext<usize, FixedStorage>>,
-    /// Grows to its capacity on first use, so that an idle cache costs no memory.
-    sets: Vec<Set>,
-}
+/// Scratch space for one lookup at a time.
+pub struct Unwinder(Box<gimli::UnwindContext<usize, FixedStorage>>);
 
-/// The rules last used within one block of code, newest first. It fills a cache line.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Set([Cached; 2]);
-
-/// A rule holds for a range of addresses, mostly a function's whole body, so it serves many a leaf.
-#[derive(Clone, Copy, Default)]
-struct Cached {
-    library: u16,
-    /// From the start of the library's code.
-    start: u32,
-    length: u16,
-    rule: Option<Rule>,
-}
-
-const SETS: usize = 4093;
-const BLOCK_BYTES: u64 = 256;
-
-impl Default for UnwindCache {
+impl Default for Unwinder {
     fn default() -> Self {
-        Self { context: Box::new(gimli::UnwindContext::new_in()), sets: Vec::with_capacity(SETS) }
+        Self(Box::new(gimli::UnwindContext::new_in()))
     }
 }
 
-impl UnwindCache {
-    /// Where the rule for this pc is kept.
-    #[inline]
-    pub(super) fn place(&self, pc: Address) -> Address {
-        self.sets.get((pc.0 / BLOCK_BYTES) as usize % SETS).map_or(Address::NULL, |set| Address::of(set))
-    }
-
-    #[inline]
-    pub(super) fn rule(
-        &mut self,
-        memory: impl Memory,
-        cpu: Cpu,
-        library: &CodeRange,
-        pc: Address,
-    ) -> Option<Rule> {
-        self.sets.resize(SETS, Set::default());
-        let (index, offset) = ((pc.0 / BLOCK_BYTES) as usize % SETS, pc - library.text.start);
-        let holds = |cached: &&Cached| {
-            cached.library == library.id && offset.wrapping_sub(cached.start.into()) < cached.length.into()
-        };
-        if let Some(cached) = self.sets.get(index)?.0.iter().find(holds) {
-            return cached.rule;
-        }
-        let found = self.look_up(memory, cpu, library, pc);
-        let (rule, range) = found.map_or((None, pc..pc + 1), |(rule, range)| (Some(rule), range));
-        let start = range.start.max(pc - pc.0 % BLOCK_BYTES).max(library.text.start);
-        if let Ok(offset) = u32::try_from(start - library.text.start) {
-            let Set(set) = self.sets.get_mut(index)?;
-            let length = (range.end - start).min(BLOCK_BYTES) as u16;
-            *set = [Cached { library: library.id, start: offset, length, rule }, set[0]];
-        }
-        rule
-    }
-
+impl Unwinder {
     /// Also gives the addresses for which the rule holds.
     // Its frame is large, and most samples need not pay for it.
     #[inline(never)]
-    fn look_up<M: Memory>(
+    pub(super) fn look_up<M: Memory>(
         &mut self,
         memory: M,
         cpu: Cpu,
@@ -129,7 +74,7 @@ impl UnwindCache {
         let entry = search_usual_index(memory, index_start, pc).or_else(search)?.checked_sub(start)?;
         let function =
             section.fde_from_offset(&bases, (entry as usize).into(), EhFrame::cie_from_offset).ok()?;
-        let row = function.unwind_info_for_address(&section, &bases, &mut self.context, pc.0).ok()?;
+        let row = function.unwind_info_for_address(&section, &bases, &mut self.0, pc.0).ok()?;
 
         let expression =
             |found: &gimli::UnwindExpression<usize>| register_expression(found.get(&section).ok()?.0);

@@ -2,6 +2,8 @@
 //!
 //! A walk would wait for each line in turn. Asked for together, they arrive together.
 
+use super::Walker;
+use crate::hotspot::thread::Frame;
 use crate::os::memory::{Address, Memory};
 
 const LISTS: usize = 8;
@@ -26,8 +28,8 @@ impl Default for Hints {
 }
 
 impl Hints {
-    /// Begins a walk. `stack` is any address that stands for the thread; `None` if its caches are warm.
-    pub fn recall(&mut self, memory: impl Memory, stack: Option<Address>) {
+    /// `stack` is any address that stands for the thread; `None` if its caches are warm.
+    fn recall(&mut self, memory: impl Memory, stack: Option<Address>) {
         self.current =
             stack.map(|stack| ((stack.0 >> 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % LISTS);
         let Some(current) = self.current else { return };
@@ -48,5 +50,30 @@ impl Hints {
             }
             list.noted += 1;
         }
+    }
+}
+
+impl<M: Memory> Walker<'_, M> {
+    /// Begins a walk. The newest frames are new to the hints, so we guess at them.
+    pub(super) fn warm_up(&mut self, leaf: Frame) {
+        const GUESSED_WORDS: i64 = 96;
+        const GUESSED_NATIVE_FRAMES: usize = 6;
+        let Some(jvm) = self.setup.jvm.filter(|_| self.setup.is_cold) else {
+            return self.caches.hints.recall(self.memory, None);
+        };
+        if jvm.code.contains(leaf.pc) {
+            for word in (0..GUESSED_WORDS).map_while(|index| self.slot(leaf.sp.words(index))) {
+                if jvm.code.contains(word) {
+                    self.memory.prefetch(self.caches.call_sites.place(word));
+                }
+            }
+        } else {
+            let is_near = |fp: &Address| *fp - leaf.sp < 16 << 10;
+            let caller = |frame: &Frame| self.caller_at(Some(frame.fp).filter(is_near)? + 2 * M::POINTER);
+            for frame in std::iter::successors(Some(leaf), caller).take(GUESSED_NATIVE_FRAMES) {
+                self.memory.prefetch(self.caches.unwind.place(frame.pc - 1));
+            }
+        }
+        self.caches.hints.recall(self.memory, Some(self.stack.end));
     }
 }

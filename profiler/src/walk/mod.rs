@@ -25,6 +25,7 @@ mod recovery;
 mod stub;
 #[cfg(test)]
 mod tests;
+mod unwind_cache;
 mod waiting;
 mod x86_64;
 
@@ -69,7 +70,7 @@ pub struct Setup<'a, M> {
 /// What one walk leaves for the next. It goes with one recorder.
 #[derive(Default)]
 pub struct Caches {
-    unwind: cfi::UnwindCache,
+    unwind: unwind_cache::UnwindCache,
     call_sites: call_sites::CallSites,
     bytecode_sites: bytecode_sites::BytecodeSites,
     hints: hints::Hints,
@@ -170,7 +171,7 @@ impl<'a, M: Memory> Walker<'a, M> {
         let (sp, fp) = (register(self.setup.cpu.stack_pointer()), register(self.setup.cpu.frame_pointer()));
         let (mut frame, mut position) = (Frame { pc: self.registers.pc, sp, fp }, Position::Leaf);
         self.caches.stack_end = None;
-        self.caches.hints.recall(self.memory, self.setup.is_cold.then_some(self.stack.end));
+        self.warm_up(frame);
         for _ in 0..MOST_STEPS {
             if let (Some(jvm), Position::Settled, None, None) =
                 (self.setup.jvm, position, &self.anchor, self.deoptimisation)
