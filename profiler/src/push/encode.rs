@@ -157,7 +157,7 @@ impl Encoder {
 
     pub fn collapsed(&mut self, text: &[u8], suffix: &str, span: Span, main: &Series) -> Upload {
         Upload {
-            target: self.ingest_target(&format!(".{suffix}"), span, main),
+            target: self.ingest_target(Some(suffix), span, main),
             content_type: "text/plain".to_owned(),
             body: gzip(text, 1),
             packing: Packing::GzipUntilSent,
@@ -182,7 +182,7 @@ impl Encoder {
             }
         }
         body.extend(format!("--{boundary}--\r\n").bytes());
-        let target = self.ingest_target("", span, main) + "&format=jfr";
+        let target = self.ingest_target(None, span, main) + "&format=jfr";
         Upload {
             target,
             content_type: format!("multipart/form-data; boundary={boundary}"),
@@ -191,8 +191,14 @@ impl Encoder {
         }
     }
 
-    fn ingest_target(&mut self, suffix: &str, span: Span, main: &Series) -> String {
+    /// A JFR upload has no suffix, since its events name their types.
+    fn ingest_target(&mut self, suffix: Option<&str>, span: Span, main: &Series) -> String {
         let Settings { app, labels, .. } = &self.settings;
+        let (units, aggregation) = match suffix {
+            Some(suffix) => (measures::units(suffix), measures::aggregation(suffix)),
+            None => (if main.event == Event::Allocation { "objects" } else { "samples" }, "sum"),
+        };
+        let suffix = suffix.map(|suffix| format!(".{suffix}")).unwrap_or_default();
         let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let name = if labels.is_empty() {
             format!("{app}{suffix}")
@@ -201,9 +207,8 @@ impl Encoder {
         };
         let from = self.stamp(span.from);
         let until = span.until.max(from + 1);
-        let units = if main.event == Event::Allocation { "objects" } else { "samples" };
         format!(
-            "/ingest?name={}&from={from}&until={until}&spyName=javaspy&sampleRate={}&units={units}&aggregationType=sum",
+            "/ingest?name={}&from={from}&until={until}&spyName=javaspy&sampleRate={}&units={units}&aggregationType={aggregation}",
             percent_encode(&name),
             rate(main)
         )
@@ -356,6 +361,7 @@ mod tests {
         window.series[0].name = "alloc".into();
         window.series[0].samples[0].detail = Detail::Object { size: 1000, outside_tlab: false };
         let uploads = Encoder::new(settings("")).window(&window);
+        assert!(uploads[0].target.contains("&units=objects&") && uploads[1].target.contains("&units=bytes&"));
         let sent: Vec<_> = uploads
             .iter()
             .map(|upload| (upload.target.split(['=', '&']).nth(1).unwrap(), text(upload)))

@@ -57,6 +57,26 @@ pub fn is_timed(event: Event) -> bool {
     matches!(event, Event::Cpu | Event::Wall)
 }
 
+/// The `units` of a collapsed upload. Servers before 1.0 show its numbers by them; later ones go by the suffix.
+pub fn units(suffix: &str) -> &'static str {
+    match MEASURES
+        .iter()
+        .find(|measure| measure.suffix == suffix)
+        .map(|measure| (measure.event, measure.value.1))
+    {
+        Some((Event::Lock, "count")) => "lock_samples",
+        Some((Event::Lock, _)) => "lock_nanoseconds",
+        Some((_, "count")) => "objects",
+        Some((_, "bytes")) => "bytes",
+        _ => "samples",
+    }
+}
+
+/// Those servers add up the uploads of a period, which is wrong for what is alive at a moment.
+pub fn aggregation(suffix: &str) -> &'static str {
+    if of(Event::LiveObject).any(|measure| measure.suffix == suffix) { "average" } else { "sum" }
+}
+
 impl Measure {
     /// The samples that count, each with its amount in `unit`s as both count and weight.
     pub fn extract(&self, series: &Series, unit: f64) -> Series {
