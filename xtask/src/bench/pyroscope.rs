@@ -4,15 +4,19 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::net::TcpListener;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Result, bail};
 use xshell::cmd;
 
-use super::{Setup, compare, goal};
+use super::{Setup, goal, measure, median};
+use crate::files;
 use crate::provision::pins;
 
 const JAR: &str = "pyroscope.jar";
 const ROUNDS: usize = 31;
+/// The folder that the agent keeps its library in.
+const DEPLOYED: &str = "tmp";
 
 pub fn run(setup: &Setup) -> Result<()> {
     let (sh, jar, work) = (setup.project.shell()?, setup.stage.join(JAR), &setup.work);
@@ -25,7 +29,7 @@ pub fn run(setup: &Setup) -> Result<()> {
     let agent = [
         format!("-javaagent:{}", jar.display()),
         format!("-Dpyroscope.adhoc.server.address={server}"),
-        format!("-Dpyroscope.tmp.dir={}", work.display()),
+        format!("-Dpyroscope.tmp.dir={}", work.join(DEPLOYED).display()),
         "-Dpyroscope.application.name=bench".to_owned(),
         "-Dpyroscope.log.level=warn".to_owned(),
     ];
@@ -34,21 +38,9 @@ pub fn run(setup: &Setup) -> Result<()> {
     sh.write_file("empty.mf", "Premain-Class: Hello\n")?;
     cmd!(sh, "{jdk}/bin/jar cfm empty.jar empty.mf").quiet().run()?;
 
-    let [plain, idle, profiled] = compare(
-        ROUNDS,
-        [
-            cmd!(sh, "{java} -cp {classes} Hello"),
-            cmd!(sh, "{java} -javaagent:empty.jar -cp {classes} Hello"),
-            cmd!(sh, "{java} {agent...} -cp {classes} Hello"),
-        ],
-    )?;
-    println!("A hello world on JDK {}, from launch to exit, median of {ROUNDS}", pins::MAIN_JDK);
-    for (name, cost) in [("no agent", plain), ("an empty Java agent", idle), (JAR, profiled)] {
-        println!("  {name:<24} {:>6.1} ms {:>5.0} MiB", cost.seconds * 1e3, cost.peak_mebibytes);
+    for version in [8, pins::MAIN_JDK, 25] {
+        hello_world(setup, version, &classes, agent)?;
     }
-    goal("ms that the agent adds, its last upload included", (profiled.seconds - plain.seconds) * 1e3, 60.0);
-
-    println!("  of which any Java agent adds {:.1}", (idle.seconds - plain.seconds) * 1e3);
 
     let costs = cmd!(sh, "{java} {agent...} -cp {classes} LabelCost").read()?;
     let [kept, made] = costs.lines().collect::<Vec<_>>()[..] else { bail!("LabelCost printed {costs}") };
@@ -57,6 +49,33 @@ pub fn run(setup: &Setup) -> Result<()> {
 
     let released = setup.project.root.join("release/dist").join(JAR);
     [jar, released].iter().filter(|jar| jar.exists()).try_for_each(|jar| describe(setup, jar))
+}
+
+fn hello_world(setup: &Setup, version: u32, classes: &Path, agent: &[String]) -> Result<()> {
+    let (java, empty) = (setup.jdk(version)?.join("bin/java"), ["-javaagent:empty.jar".to_owned()]);
+    let cases = [
+        ("no agent", &[][..]),
+        ("an empty Java agent", &empty),
+        ("first start, which unpacks the library", agent),
+        ("later start", agent),
+    ];
+    let mut millis = cases.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        files::empty_folder(&setup.work.join(DEPLOYED))?;
+        for ((_, flags), millis) in cases.iter().zip(&mut millis) {
+            let mut command = Command::new(&java);
+            command.current_dir(&setup.work).args(*flags).arg("-cp").arg(classes).arg("Hello");
+            millis.push(measure(&mut command)?.seconds * 1e3);
+        }
+    }
+    let millis @ [plain, _, first, later] = millis.map(median);
+    println!("A hello world on JDK {version}, from launch to exit with the last upload, median of {ROUNDS}");
+    for ((name, _), millis) in cases.iter().zip(millis) {
+        println!("  {name:<40} {millis:>6.1} ms {:>+6.1}", millis - plain);
+    }
+    goal("ms that the agent adds to a first start", first - plain, 60.0);
+    goal("ms that the agent adds to a later start", later - plain, 60.0);
+    Ok(())
 }
 
 fn describe(setup: &Setup, jar: &Path) -> Result<()> {

@@ -7,10 +7,10 @@ import io.pyroscope.javaagent.api.ProfilingScheduler;
 import io.pyroscope.javaagent.config.Config;
 import io.pyroscope.javaagent.impl.DefaultConfigurationProvider;
 import io.pyroscope.javaagent.impl.DefaultLogger;
+import io.pyroscope.javaagent.internal.Labels;
 import io.pyroscope.javaagent.internal.Messages;
 import io.pyroscope.javaagent.internal.Native;
 import io.pyroscope.javaagent.internal.Values;
-import io.pyroscope.labels.v2.ScopedContext;
 import java.lang.instrument.Instrumentation;
 import java.util.Objects;
 
@@ -64,7 +64,7 @@ public class PyroscopeAgent {
                 return;
             }
             session = null;
-            ScopedContext.ENABLED.set(false);
+            Labels.switchScopes(false);
             ending.stop();
         }
     }
@@ -83,7 +83,7 @@ public class PyroscopeAgent {
             } else {
                 try {
                     session = Session.start(options);
-                    ScopedContext.ENABLED.set(true);
+                    Labels.switchScopes(true);
                     if (publish) {
                         ProfilerSdk.publish();
                     }

@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiConsumer;
 
 /**
@@ -27,21 +28,29 @@ public final class Labels {
     private static final ReferenceQueue<Labels> UNUSED = new ReferenceQueue<>();
 
     private static volatile Map<String, String> staticLabels = Collections.emptyMap();
+    private static boolean areScopesOn;
+    /** Null until a scope is used: on JDK 9 and later, the first such object takes milliseconds to make. */
+    private static AtomicBoolean scopeSwitch;
 
     private final String[] pairs;
-    private long id;
-    /** The equal set that has the id. Its fields are seen whole because this one is volatile. */
-    private volatile Labels defined;
+    private final long id;
+    /** The equal set that has the id. A race is harmless, as its fields are final; a fence would cost each new set. */
+    private Labels defined;
 
     /** Takes over an array of keys and values in turn. */
     public Labels(String[] pairs) {
+        this(pairs, 0);
         if (pairs.length % 2 != 0) {
             throw new IllegalArgumentException("Labels come as keys and values, but " + pairs.length + " is odd");
         }
         for (String text : pairs) {
             Objects.requireNonNull(text, "A label's key or value is null");
         }
+    }
+
+    private Labels(String[] pairs, long id) {
         this.pairs = pairs;
+        this.id = id;
     }
 
     public static String[] pairs(Map<String, String> labels) {
@@ -59,6 +68,20 @@ public final class Labels {
 
     public static void setStatic(Map<String, String> labels) {
         staticLabels = Collections.unmodifiableMap(new LinkedHashMap<>(labels));
+    }
+
+    public static synchronized void switchScopes(boolean on) {
+        areScopesOn = on;
+        if (scopeSwitch != null) {
+            scopeSwitch.set(on);
+        }
+    }
+
+    public static synchronized AtomicBoolean scopeSwitch() {
+        if (scopeSwitch == null) {
+            scopeSwitch = new AtomicBoolean(areScopesOn);
+        }
+        return scopeSwitch;
     }
 
     public static JfrLabels.LabelsSnapshot dump() {
@@ -96,8 +119,7 @@ public final class Labels {
             PENDING.remove(release);
             Native.releaseLabels(release.id);
         }
-        Labels known = new Labels(pairs);
-        known.id = Native.defineLabels(pairs);
+        Labels known = new Labels(pairs, Native.defineLabels(pairs));
         if (known.id != 0) {
             PENDING.add(new Release(known));
             if (CACHE.size() >= CACHE_SIZE) {

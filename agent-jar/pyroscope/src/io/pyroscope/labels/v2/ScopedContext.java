@@ -7,7 +7,7 @@ import java.util.function.BiConsumer;
 /** Labels the current thread's samples until it is closed. Scopes do not merge. */
 public final class ScopedContext implements AutoCloseable {
     /** True while the agent runs. */
-    public static final AtomicBoolean ENABLED = new AtomicBoolean();
+    public static final AtomicBoolean ENABLED = Labels.scopeSwitch();
 
     private final Labels labels;
     private final Labels previous;
