@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use xshell::cmd;
 
 use crate::files::{self, EXECUTABLE, PLAIN};
-use crate::pack::{Tree, jar};
+use crate::pack::{Tree, jar, squeezed};
 use crate::project::Project;
 use crate::provision::{conda, pins};
 use crate::shell::{progress, run_quietly};
@@ -19,21 +19,31 @@ pub struct Jar {
     pub description: &'static str,
     /// The command that it carries for each platform. The others carry the library.
     pub tool: Option<&'static str>,
+    /// Whether its shim reads [`squeezed`] libraries.
+    pub squeezes: bool,
 }
 
 pub const JARS: &[Jar] = &[
-    Jar { name: "async-profiler", folder: "api", description: "Pyrite's Java API", tool: None },
+    Jar {
+        name: "async-profiler",
+        folder: "api",
+        description: "Pyrite's Java API",
+        tool: None,
+        squeezes: false,
+    },
     Jar {
         name: "jfr-converter",
         folder: "converter",
         description: "Pyrite's profile converter",
         tool: Some("jfrconv"),
+        squeezes: false,
     },
     Jar {
         name: "pyroscope",
         folder: "pyroscope",
         description: "Pyrite's Java agent for Pyroscope",
         tool: None,
+        squeezes: true,
     },
 ];
 
@@ -82,6 +92,9 @@ impl Jar {
             for (path, member) in binaries.0.iter().filter(|(path, _)| self.carries(path)) {
                 tree.add(Jar::resource(platform, path), EXECUTABLE, member.bytes.clone());
             }
+        }
+        if self.squeezes {
+            squeezed::squeeze(&mut tree)?;
         }
         // A jar that has left its folder still tells whether it is the fat one.
         let manifest =

@@ -1,6 +1,5 @@
 //! Loaded libraries: where their code is, what their functions are called, and what they import.
 
-mod demangle;
 #[cfg(target_os = "linux")]
 mod elf;
 #[cfg(target_os = "linux")]

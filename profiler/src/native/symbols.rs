@@ -1,9 +1,9 @@
 //! Names for native and kernel addresses. A library's symbols are read when a sample first lands in it.
 
+use pyrite_demangle::{Demangled, demangle};
 use pyrite_formats::model::{FrameKind, Method};
 use rustc_hash::FxHashMap;
 
-use super::demangle::{Demangled, demangle};
 use super::symbol_table::SymbolTable;
 use super::{Libraries, Library, kernel, load_symbols};
 use crate::os::guarded::Guarded;
@@ -55,7 +55,8 @@ impl Symbols {
             ));
         };
         let named = self.names.entry((id, start)).or_insert_with(|| {
-            let Demangled { name, parameters, kind } = demangle(&table.name_of(start));
+            let Demangled { name, parameters, was_mangled } = demangle(&table.name_of(start));
+            let kind = if was_mangled { FrameKind::Cpp } else { FrameKind::Native };
             (Method { owner: base_name(library), name, signature: parameters, ..Method::default() }, kind)
         });
         Some(named.clone())

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
 use std::time::Duration;
 
-use ureq::Agent;
-use ureq::http::{Request, header};
+use pyrite_http::{Answer, Setup};
 
-use super::connection::{NoResolver, Route};
 use super::encode::{Packing, Upload};
+use super::jvm;
 use super::settings::Settings;
 
 const MAX_QUOTED_BYTES: usize = 500;
@@ -36,53 +35,41 @@ pub struct Client<'a> {
     settings: &'a Settings,
     /// Made for the first upload and again after a failure, when the application has had time to
     /// set its trust store and proxy.
-    agent: Option<Agent>,
+    http: Option<pyrite_http::Client>,
 }
 
 impl<'a> Client<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, agent: None }
+        Self { settings, http: None }
     }
 
     pub fn send(&mut self, upload: &Upload) -> Result<(), Failure> {
         let settings = self.settings;
-        let agent = self.agent.take().map_or_else(|| new_agent(settings), Ok).map_err(Failure::transient)?;
-        let body = unpack(upload);
-        let mut request = Request::post(format!("{}{}", settings.server, upload.target))
-            .header(header::CONTENT_TYPE, &upload.content_type)
-            .header(header::CONNECTION, "close");
+        let http = self.http.take().map_or_else(|| new_http(settings), Ok).map_err(Failure::transient)?;
+        let mut headers = vec![("content-type", upload.content_type.as_str())];
         if upload.packing == Packing::Gzip {
-            request = request.header(header::CONTENT_ENCODING, "gzip");
+            headers.push(("content-encoding", "gzip"));
         }
-        let mut request = request.body(&body[..]).map_err(|error| Failure::lasting(error.to_string()))?;
-        request.headers_mut().extend(settings.headers.clone());
-        let mut response = agent.run(request).map_err(|error| Failure {
-            is_absent: matches!(&error, ureq::Error::Io(error) if error.kind() == ErrorKind::ConnectionRefused),
-            ..Failure::transient(settings.redact(&format!("{}: {error}", settings.server)))
+        headers.extend(settings.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let target = format!("{}{}", settings.server.path, upload.target);
+        let answer = http.post(&target, &headers, &unpack(upload)).map_err(|error| Failure {
+            is_absent: error.kind() == ErrorKind::ConnectionRefused,
+            ..Failure::transient(settings.redact(&format!("{}: {error}", settings.server.url)))
         })?;
-        self.agent = Some(agent);
-
-        let status = response.status();
-        if status.is_success() {
+        self.http = Some(http);
+        if answer.is_success() {
             return Ok(());
         }
-        let mut answer = Vec::new();
-        // The status is what matters; the text is a courtesy.
-        let _ = response.body_mut().as_reader().take(64 << 10).read_to_end(&mut answer);
-        let text = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let answer = match text(header::LOCATION) {
-            Some(location) => {
-                settings.redact(&format!("redirects are not followed; set the address to match {location}"))
-            }
-            None => settings.redact(String::from_utf8_lossy(&answer).trim()),
-        };
-        let answer = &answer[..answer.floor_char_boundary(MAX_QUOTED_BYTES)];
+        let Answer { status, location, retry_after, text } = answer;
+        let text = settings.redact(&match location {
+            Some(location) => format!("redirects are not followed; set the address to match {location}"),
+            None => text.trim().to_owned(),
+        });
+        let text = &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)];
         Err(Failure {
-            is_transient: is_transient(status.as_u16(), answer),
-            retry_after: text(header::RETRY_AFTER)
-                .and_then(|seconds| seconds.trim().parse().ok())
-                .map(Duration::from_secs),
-            ..Failure::lasting(format!("{} {answer}", status.as_u16()).trim_end().to_owned())
+            is_transient: is_transient(status, text),
+            retry_after,
+            ..Failure::lasting(format!("{status} {text}").trim_end().to_owned())
         })
     }
 }
@@ -98,15 +85,16 @@ fn is_transient(status: u16, answer: &str) -> bool {
     }
 }
 
-fn new_agent(settings: &Settings) -> Result<Agent, String> {
-    let config = Agent::config_builder()
-        .timeout_global(Some(settings.timeout))
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .max_idle_connections(0)
-        .proxy(None)
-        .user_agent(concat!("pyrite/", env!("CARGO_PKG_VERSION")));
-    Ok(Agent::with_parts(config.build(), Route::to(settings)?, NoResolver))
+fn new_http(settings: &Settings) -> Result<pyrite_http::Client, String> {
+    pyrite_http::Client::new(&Setup {
+        is_secure: settings.server.is_secure,
+        host: &settings.server.host,
+        port: settings.server.port,
+        timeout: settings.timeout,
+        ca_file: settings.ca_file.as_deref(),
+        properties: jvm::properties,
+        trusted_certificates: jvm::trusted_certificates,
+    })
 }
 
 fn unpack(upload: &Upload) -> Cow<'_, [u8]> {

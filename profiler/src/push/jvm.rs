@@ -34,7 +34,7 @@ pub fn forward_message(level: LogLevel, text: &str) -> bool {
 }
 
 /// The system properties of these names, as they are now.
-pub fn properties<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, String> {
+pub fn properties<'a>(names: &mut dyn Iterator<Item = &'a str>) -> HashMap<&'a str, String> {
     let read = |jni: Jni| {
         let system = jni.class(c"java/lang/System")?;
         let value = |name| {

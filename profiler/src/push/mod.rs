@@ -4,14 +4,12 @@
 //! That thread is not Java's, so it uses no Java heap and goes on during a long GC pause.
 
 mod client;
-mod connection;
 mod encode;
 mod jvm;
 mod log;
 mod measures;
 mod parts;
 mod settings;
-mod tls;
 mod uploader;
 
 use std::time::Duration;

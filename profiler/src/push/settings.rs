@@ -1,11 +1,11 @@
 //! Where and how to upload, from `pyroscope=`, `app=` and `pyroscope-set=`.
 
 use std::collections::BTreeMap;
+use std::net::Ipv6Addr;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pyrite_options::{Arguments, LogLevel, parse_duration, percent_decode};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 
 /// The server allows 30 labels on a series, and adds five of its own.
 pub const MAX_LABELS: usize = 25;
@@ -27,14 +27,25 @@ impl Format {
     }
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Server {
+    /// Without credentials or a trailing slash.
+    pub url: String,
+    pub is_secure: bool,
+    /// An IPv6 address has its brackets.
+    pub host: String,
+    pub port: Option<u16>,
+    pub path: String,
+}
+
 /// Not `Debug`, since it holds secrets.
 #[derive(Clone)]
 pub struct Settings {
-    /// Without credentials or a trailing slash.
-    pub server: String,
+    pub server: Server,
     pub app: String,
     pub labels: BTreeMap<String, String>,
-    pub headers: HeaderMap,
+    /// Names are in lower case.
+    pub headers: BTreeMap<String, String>,
     /// `None`: collapsed, until a second event or a label needs JFR.
     pub format: Option<Format>,
     pub thread_names: bool,
@@ -62,7 +73,7 @@ impl Settings {
             server,
             app: String::new(),
             labels: BTreeMap::new(),
-            headers: HeaderMap::new(),
+            headers: BTreeMap::new(),
             format: None,
             thread_names: arguments.threads,
             upload_interval: Duration::from_secs(10),
@@ -165,11 +176,17 @@ impl Settings {
     }
 
     fn add_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
-        let name = HeaderName::try_from(name).map_err(|_| "a valid header name")?;
-        if [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::CONTENT_TYPE].contains(&name) {
+        let name = name.to_ascii_lowercase();
+        if name.is_empty()
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
+        {
+            return Err("a valid header name");
+        } else if ["content-length", "transfer-encoding", "content-type"].contains(&name.as_str()) {
             return Err("a header that does not describe the body");
+        } else if value.contains(|c: char| c.is_ascii_control() && c != '\t') {
+            return Err("text on one line");
         }
-        self.headers.insert(name, HeaderValue::try_from(value).map_err(|_| "text on one line")?);
+        self.headers.insert(name, value.to_owned());
         self.secrets.extend([value, value.rsplit(' ').next().unwrap_or(value)].map(str::to_owned));
         Ok(())
     }
@@ -207,27 +224,33 @@ impl Settings {
 }
 
 /// The error does not repeat the address, which may hold a password.
-fn split_address(address: &str) -> Result<(String, Option<String>), String> {
+fn split_address(address: &str) -> Result<(Server, Option<String>), String> {
     let (scheme, rest) = address.trim().split_once("://").unwrap_or(("http", address.trim()));
     let (credentials, rest) =
         rest.rsplit_once('@').map_or((None, rest), |(user, rest)| (Some(percent_decode(user)), rest));
-    let server = format!("{}://{}", scheme.to_lowercase(), rest.trim_end_matches('/'));
-    let is_valid = server.parse::<Uri>().is_ok_and(|uri| {
-        let (host, authority) =
-            (uri.host().unwrap_or_default(), uri.authority().map_or("", |authority| authority.as_str()));
-        let has_good_port = host == authority || uri.port_u16().is_some();
-        matches!(uri.scheme_str(), Some("http" | "https"))
-            && !host.is_empty()
-            && has_good_port
-            && !server.contains(['?', '#'])
-    });
-    if !is_valid {
-        return Err(
-            "The Pyroscope server's address is not valid: write http://HOST:PORT or https://HOST/PATH"
-                .to_owned(),
-        );
-    }
+    let server = parse_server(&scheme.to_ascii_lowercase(), rest.trim_end_matches('/'))
+        .ok_or("The Pyroscope server's address is not valid: write http://HOST:PORT or https://HOST/PATH")?;
     Ok((server, credentials.map(|pair| if pair.contains(':') { pair } else { pair + ":" })))
+}
+
+fn parse_server(scheme: &str, rest: &str) -> Option<Server> {
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
+        Some((host, port)) => (host, Some(port.parse().ok().filter(|_| !port.starts_with('+'))?)),
+        None => (authority, None),
+    };
+    let is_host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+        Some(address) => address.split('%').next()?.parse::<Ipv6Addr>().is_ok(),
+        None => !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._~".contains(c)),
+    };
+    let is_plain = !rest.contains(|c: char| c.is_control() || " ?#".contains(c));
+    (["http", "https"].contains(&scheme) && is_host && is_plain).then(|| Server {
+        url: format!("{scheme}://{rest}"),
+        is_secure: scheme == "https",
+        host: host.to_owned(),
+        port,
+        path: path.to_owned(),
+    })
 }
 
 fn app_name(name: &str) -> String {
@@ -266,16 +289,31 @@ pub(super) mod tests {
             ("h:4040", "http://h:4040", None),
             ("http://u:p%40/@[::1]:1/", "http://[::1]:1", Some("u:p@/")),
         ] {
-            assert_eq!(split_address(address), Ok((server.to_owned(), credentials.map(str::to_owned))));
+            let found = split_address(address).unwrap();
+            assert_eq!((found.0.url.as_str(), found.1.as_deref()), (server, credentials));
         }
-        for address in ["", "ftp://h", "http://u:secret@", "http://h:port", "http://h?q", "http://a b"] {
+        let Server { is_secure, host, port, path, .. } = split_address("https://[::1]:8/a:b/").unwrap().0;
+        assert_eq!((is_secure, &*host, port, &*path), (true, "[::1]", Some(8), "/a:b"));
+        for address in [
+            "",
+            "http://h:65536",
+            "http://h:+1",
+            "http://::1",
+            "http://[h]",
+            "http://h/a\r\nb",
+            "ftp://h",
+            "http://u:secret@",
+            "http://h:port",
+            "http://h?q",
+            "http://a b",
+        ] {
             assert!(!split_address(address).unwrap_err().contains("secret"), "{address}");
         }
     }
 
     #[test]
     fn credentials_take_their_order() {
-        let sent = |extra: &str| settings(extra).headers["authorization"].to_str().unwrap().to_owned();
+        let sent = |extra: &str| settings(extra).headers["authorization"].clone();
         let token = "pyroscope-set=HTTP_HEADER=Authorization:x,pyroscope-set=AUTH_TOKEN=t0ken";
         assert_eq!(sent(token), "Bearer t0ken");
         assert_eq!(sent(&format!("{token},pyroscope=http://u:p@h")), "Basic dTpw");

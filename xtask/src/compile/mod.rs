@@ -16,11 +16,18 @@ use crate::shell::{cargo, in_parallel, progress, run_quietly};
 use crate::targets::{Platform, Target};
 pub use toolchain::{Builder, Toolchain};
 
+/// Six copies of the library go into a jar. It only writes profiles, now and then; the converter stays fast.
+const SMALL_LIBRARY: [&str; 3] = [
+    r#"--config=profile.release.lto="fat""#,
+    r#"--config=profile.release.package.miniz_oxide.opt-level="s""#,
+    r#"--config=profile.release.package.pyrite-formats.opt-level="s""#,
+];
+
 /// The native files of one platform, by their paths in its archive.
 #[derive(Default)]
 pub struct Binaries {
     pub shipped: Tree,
-    /// What was stripped from them. Mach-O files keep their symbol tables, and have nothing here.
+    /// What was stripped from them. Mach-O files have nothing here.
     pub debug: Tree,
 }
 
@@ -31,7 +38,7 @@ pub fn for_release(toolchain: &Toolchain, platforms: &[Platform]) -> Result<Vec<
     // Apart, so that the commands' features never reach the library.
     progress("Building", format_args!("the library for {names}"));
     let triples: Vec<_> = targets.iter().map(|target| target.triple.as_str()).collect();
-    toolchain.cargo("build", &triples, &["--package", LIBRARY_PACKAGE])?;
+    toolchain.cargo("build", &triples, &[&["--package", LIBRARY_PACKAGE][..], &SMALL_LIBRARY].concat())?;
     progress("Building", format_args!("the commands for {names}"));
     let triples: Vec<_> = targets.iter().map(|target| target.tools_triple()).collect();
     toolchain.cargo("build", &triples, &["--package", TOOLS_PACKAGE])?;

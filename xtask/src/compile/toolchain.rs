@@ -232,6 +232,8 @@ fn link_flags(target: &Target, triple: &str) -> Vec<String> {
             "-Clink-args=-headerpad 0x1000".to_owned(),
             // Mach-O debug information is a list of paths of object files, which is useless elsewhere.
             "-Clink-arg=-S".to_owned(),
+            // The names of private functions are large, and the library goes into a jar that must be small.
+            "-Clink-arg=-x".to_owned(),
             "-Cdebuginfo=0".to_owned(),
             "-Cstrip=none".to_owned(),
         ],

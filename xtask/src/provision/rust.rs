@@ -23,7 +23,7 @@ pub struct Rust {
     commit: String,
 }
 
-/// Where a target's standard library comes from, in the order of preference.
+/// Where a target's standard library comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StdSource {
     Installed,
@@ -76,11 +76,13 @@ impl Rust {
     }
 
     pub fn std_source(&self, cache: &Cache, triple: &str) -> StdSource {
+        let is_installed = self.sysroot.join(format!("lib/rustlib/{triple}/lib")).exists();
         let choices = [
-            (self.sysroot.join(format!("lib/rustlib/{triple}/lib")).exists(), StdSource::Installed),
-            (cache.has(&self.entry_name(triple)), StdSource::Cached),
+            (is_installed && !is_for_library(triple), StdSource::Installed),
+            (cache.has(&self.std_name(triple)), StdSource::Cached),
             (library_sources(&self.sysroot).exists(), StdSource::InstalledSources),
             (which("micromamba").is_some(), StdSource::CondaSources),
+            (is_installed, StdSource::Installed),
             (which("rustup").is_some(), StdSource::Rustup),
         ];
         choices.into_iter().find(|(possible, _)| *possible).map_or(StdSource::Nowhere, |(_, source)| source)
@@ -102,7 +104,7 @@ impl Rust {
                 StdSource::Nowhere => bail!(cure),
                 _ => {
                     let built =
-                        cache.entry(&self.entry_name(triple), |folder| self.build_std(cache, triple, folder));
+                        cache.entry(&self.std_name(triple), |folder| self.build_std(cache, triple, folder));
                     built.context(cure).map(Some)
                 }
             }
@@ -113,14 +115,18 @@ impl Rust {
         format!("std-{}-{}-r{RECIPE}-{what}", self.version, self.commit)
     }
 
+    fn std_name(&self, triple: &str) -> String {
+        self.entry_name(triple) + if is_for_library(triple) { "-small" } else { "" }
+    }
+
     /// Builds the library in its own workspace. Unlike `-Zbuild-std`, that happens once for all profiles and
     /// checkouts, and no absolute path reaches the hashes in symbol names.
     fn build_std(&self, cache: &Cache, triple: &str, sysroot: &Path) -> Result<()> {
         let (sh, cargo, work) = (Shell::new()?, cargo(), sysroot.join("work"));
         let sources = self.std_workspace(cache)?.join("library");
         sh.change_dir(sources.join("std"));
-        let mut flags =
-            ["-Zforce-unstable-if-unmarked", "-Cembed-bitcode=no", "-Awarnings"].map(String::from).to_vec();
+        let bitcode = if is_for_library(triple) { "-Cembed-bitcode=yes" } else { "-Cembed-bitcode=no" };
+        let mut flags = ["-Zforce-unstable-if-unmarked", bitcode, "-Awarnings"].map(String::from).to_vec();
         flags.extend(registry_folders()?.iter().map(|folder| remap(folder, "/cargo")));
         flags.extend([
             remap(&work, "/build"),
@@ -132,7 +138,12 @@ impl Rust {
             cmd!(sh, "{cargo} build --release --locked --package std --package test --features panic-unwind");
         // The test harness is not shipped, and optimising it would take an eighth of the time.
         let build = build.args(["--config", "profile.release.package.test.opt-level=0"]);
-        let build = build.args(["--target", triple, "--target-dir"]).arg(&work).env("RUSTC_BOOTSTRAP", "1");
+        let small = is_for_library(triple).then_some(r#"--config=profile.release.package.std.opt-level="s""#);
+        let build = build
+            .args(small)
+            .args(["--target", triple, "--target-dir"])
+            .arg(&work)
+            .env("RUSTC_BOOTSTRAP", "1");
         run_quietly(build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).env("CARGO_INCREMENTAL", "0"))?;
         let libraries = sh.create_dir(sysroot.join(format!("lib/rustlib/{triple}/lib")))?;
         for file in sh.read_dir(work.join(triple).join("release/deps"))? {
@@ -167,6 +178,12 @@ impl Rust {
             files::write(&manifest, text.replace(both, ""), PLAIN)
         })
     }
+}
+
+/// The library wants a small standard library, with bitcode to optimise at link time; an installed one would add
+/// its code for backtraces. Only the commands are built for musl.
+fn is_for_library(triple: &str) -> bool {
+    !triple.contains("musl")
 }
 
 fn library_sources(prefix: &Path) -> PathBuf {

@@ -13,7 +13,8 @@ use crate::targets::{Platform, Target};
 use crate::{stage, verify};
 
 /// The packages that make up the library. All their tests can run without starting another program.
-const PORTABLE_PACKAGES: [&str; 3] = [LIBRARY_PACKAGE, "pyrite-formats", "pyrite-options"];
+const PORTABLE_PACKAGES: [&str; 5] =
+    [LIBRARY_PACKAGE, "pyrite-demangle", "pyrite-formats", "pyrite-http", "pyrite-options"];
 
 const INTEROP: &str = "interop::";
 const WALKER: &str = "stacks::javac_stacks_are_whole_on_17";
@@ -76,7 +77,7 @@ impl Test {
                     .map(|triple| format!("target.{triple}.runner={runner}")),
             );
         }
-        // Dependencies are shared with the release. Our own code compiles quickly instead, and checks its arithmetic.
+        // The commands' dependencies are shared with the release. Our own code compiles quickly, and checks its arithmetic.
         for package in PORTABLE_PACKAGES.iter().chain([&TOOLS_PACKAGE]) {
             // Told to strip, Zig builds musl a second time, and drops the symbols that a test looks for.
             let quick = [

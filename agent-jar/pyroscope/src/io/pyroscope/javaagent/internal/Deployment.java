@@ -5,7 +5,6 @@ import java.io.File;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
@@ -15,15 +14,11 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.nio.file.attribute.PosixFilePermissions;
-import java.security.CodeSource;
 import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
-import java.util.zip.CRC32;
-import java.util.zip.ZipEntry;
-import java.util.zip.ZipFile;
 
 /**
  * Gets this platform's library out of the jar and into the JVM.
@@ -157,70 +152,37 @@ final class Deployment {
     }
 
     private void loadFrom(File directory) throws IOException {
-        long checksum = expectedChecksum();
-        File library = new File(directory, "libasyncProfiler-" + platform + "-" + Long.toHexString(checksum) + suffix);
-        boolean isIntact = Files.isRegularFile(library.toPath(), LinkOption.NOFOLLOW_LINKS)
-                && library.canExecute() && copy(new FileInputStream(library), null) == checksum;
-        if (!isIntact) {
-            extract(library);
+        File library;
+        try (JarLibrary source = new JarLibrary(resource)) {
+            long checksum = source.checksum();
+            library = new File(directory, "libasyncProfiler-" + platform + "-" + Long.toHexString(checksum) + suffix);
+            boolean isIntact = Files.isRegularFile(library.toPath(), LinkOption.NOFOLLOW_LINKS)
+                    && library.canExecute() && JarLibrary.copy(new FileInputStream(library), null) == checksum;
+            if (!isIntact) {
+                extract(source, checksum, library);
+            }
         }
         System.load(library.getPath());
     }
 
     /** JVMs that start together each rename a whole file into place. */
-    private void extract(File library) throws IOException {
+    private static void extract(JarLibrary source, long checksum, File library) throws IOException {
         File partial = new File(library.getParentFile(), ".partial-" + unique());
         try {
             try (OutputStream out = new FileOutputStream(partial)) {
-                copy(open(), out);
-            }
-            Files.setPosixFilePermissions(partial.toPath(), PosixFilePermissions.fromString("rwx------"));
-            if (!partial.canExecute()) {
-                throw new IOException("it is mounted noexec");
+                Files.setPosixFilePermissions(partial.toPath(), PosixFilePermissions.fromString("rwx------"));
+                if (!partial.canExecute()) {
+                    throw new IOException("it is mounted noexec");
+                }
+                if (source.copyTo(out) != checksum) {
+                    throw new IllegalStateException(JarLibrary.DAMAGED);
+                }
             }
             if (!partial.renameTo(library)) {
                 throw new IOException("could not replace " + library);
             }
         } finally {
             partial.delete();
-        }
-    }
-
-    /** The jar's own record spares us inflating the library on each start. */
-    private long expectedChecksum() throws IOException {
-        CodeSource source = Deployment.class.getProtectionDomain().getCodeSource();
-        File jar = source == null || source.getLocation() == null ? null : new File(source.getLocation().getPath());
-        if (jar != null && jar.isFile()) {
-            try (ZipFile zip = new ZipFile(jar)) {
-                ZipEntry entry = zip.getEntry(resource);
-                if (entry != null) {
-                    return entry.getCrc();
-                }
-            }
-        }
-        return copy(open(), null);
-    }
-
-    private InputStream open() {
-        InputStream library = Deployment.class.getResourceAsStream("/" + resource);
-        if (library == null) {
-            throw new IllegalStateException("this jar has no native library for " + platform + "; use the released one");
-        }
-        return library;
-    }
-
-    /** Closes {@code source} and returns its CRC-32. {@code out} may be null. */
-    private static long copy(InputStream source, OutputStream out) throws IOException {
-        try (InputStream in = source) {
-            CRC32 checksum = new CRC32();
-            byte[] buffer = new byte[64 << 10];
-            for (int length = in.read(buffer); length >= 0; length = in.read(buffer)) {
-                checksum.update(buffer, 0, length);
-                if (out != null) {
-                    out.write(buffer, 0, length);
-                }
-            }
-            return checksum.getValue();
         }
     }
 

@@ -1,14 +1,17 @@
 //! C++ and Rust names as their authors wrote them.
+//!
+//! A crate of its own, so that the demanglers' generic code is compiled for size.
+
+#![forbid(unsafe_code)]
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
-use pyrite_formats::model::FrameKind;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Demangled {
     pub name: String,
     /// Empty unless the name is C++.
     pub parameters: String,
-    pub kind: FrameKind,
+    pub was_mangled: bool,
 }
 
 pub fn demangle(symbol: &[u8]) -> Demangled {
@@ -17,10 +20,8 @@ pub fn demangle(symbol: &[u8]) -> Demangled {
     // A version, as in `memcpy@GLIBC_2.14`, says nothing about where time goes.
     let mangled = mangled.split_once('@').map_or(mangled, |(name, _)| name);
     match rust(mangled).map(|name| (name, String::new())).or_else(|| cpp(mangled)) {
-        Some((name, parameters)) => Demangled { name: name + plt, parameters, kind: FrameKind::Cpp },
-        None => {
-            Demangled { name: mangled.to_owned() + plt, parameters: String::new(), kind: FrameKind::Native }
-        }
+        Some((name, parameters)) => Demangled { name: name + plt, parameters, was_mangled: true },
+        None => Demangled { name: mangled.to_owned() + plt, parameters: String::new(), was_mangled: false },
     }
 }
 
@@ -47,21 +48,21 @@ fn cpp(mangled: &str) -> Option<(String, String)> {
 mod tests {
     use super::*;
 
-    fn check(symbol: &str, name: &str, parameters: &str, kind: FrameKind) {
+    fn check(symbol: &str, name: &str, parameters: &str, was_mangled: bool) {
         assert_eq!(
             demangle(symbol.as_bytes()),
-            Demangled { name: name.into(), parameters: parameters.into(), kind }
+            Demangled { name: name.into(), parameters: parameters.into(), was_mangled }
         );
     }
 
     #[test]
     fn names_read_as_in_source() {
-        check("_ZN7Compile8OptimizeEv", "Compile::Optimize", "()", FrameKind::Cpp);
-        check("_ZNK4Node2inEj.part.0.cold", "Node::in", "(unsigned int) const", FrameKind::Cpp);
-        check("_Znwm@plt", "operator new@plt", "(unsigned long)", FrameKind::Cpp);
-        check("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write", "", FrameKind::Cpp);
-        check("_RNvCs1234_4demo4work", "demo::work", "", FrameKind::Cpp);
-        check("memcpy@@GLIBC_2.14", "memcpy", "", FrameKind::Native);
-        check("_Zbroken", "_Zbroken", "", FrameKind::Native);
+        check("_ZN7Compile8OptimizeEv", "Compile::Optimize", "()", true);
+        check("_ZNK4Node2inEj.part.0.cold", "Node::in", "(unsigned int) const", true);
+        check("_Znwm@plt", "operator new@plt", "(unsigned long)", true);
+        check("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write", "", true);
+        check("_RNvCs1234_4demo4work", "demo::work", "", true);
+        check("memcpy@@GLIBC_2.14", "memcpy", "", false);
+        check("_Zbroken", "_Zbroken", "", false);
     }
 }

@@ -1,9 +1,5 @@
 //! The way to the server, as the JVM would take it: direct or by proxy, plain or over TLS.
-//!
-//! ureq's own connectors would spawn a thread per lookup, tunnel plain HTTP through proxies that
-//! forbid it, and refuse a self-signed certificate that the JVM trusts.
 
-use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
@@ -12,17 +8,10 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
-use ureq::config::Config;
-use ureq::http::Uri;
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
-};
 
-use super::settings::Settings;
-use super::{jvm, tls};
+use crate::{Setup, tls};
 
-const BUFFER_BYTES: usize = 64 << 10;
+const MAX_TUNNEL_ANSWER: usize = 64 << 10;
 const DEFAULT_NON_PROXY_HOSTS: &str = "localhost|127.*|[::1]|0.0.0.0|[::0]";
 
 pub struct Route {
@@ -43,24 +32,30 @@ struct Proxy {
 }
 
 impl Route {
-    pub fn to(settings: &Settings) -> Result<Self, String> {
-        let uri: Uri = settings.server.parse().map_err(|_| "the server's address is not valid")?;
-        let (is_secure, host) = (uri.scheme_str() == Some("https"), uri.host().unwrap_or_default());
+    pub fn to(setup: &Setup) -> Result<Self, String> {
+        let &Setup { is_secure, host, .. } = setup;
         let names = ["http", "https"].map(|scheme| {
             ["proxyHost", "proxyPort", "proxyUser", "proxyPassword"].map(|name| format!("{scheme}.{name}"))
         });
-        let properties =
-            jvm::properties(names.as_flattened().iter().map(String::as_str).chain(["http.nonProxyHosts"]));
+        let properties = (setup.properties)(
+            &mut names.as_flattened().iter().map(String::as_str).chain(["http.nonProxyHosts"]),
+        );
         Ok(Self {
             host: host.to_owned(),
-            port: uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 }),
+            port: setup.port.unwrap_or(if is_secure { 443 } else { 80 }),
             proxy: proxy_for(host, is_secure, |name| properties.get(name).map(String::as_str)),
-            tls: is_secure.then(|| tls::config(settings.ca_file.as_deref())).transpose()?,
-            timeout: settings.timeout,
+            tls: is_secure.then(|| tls::config((setup.trusted_certificates)(), setup.ca_file)).transpose()?,
+            timeout: setup.timeout,
         })
     }
 
-    fn open(&self) -> io::Result<Connection> {
+    /// What a proxy wants in a request that it can read: the origin before the path, and its own header.
+    pub fn for_plain_proxy(&self) -> Option<(String, &str)> {
+        let proxy = self.proxy.as_ref().filter(|_| self.tls.is_none())?;
+        Some((format!("http://{}:{}", self.host, self.port), &proxy.authorization))
+    }
+
+    pub fn open(&self) -> io::Result<Box<dyn Stream>> {
         let deadline = Instant::now() + self.timeout;
         let Self { host, port, .. } = self;
         let mut socket = match &self.proxy {
@@ -69,14 +64,7 @@ impl Route {
             })?,
             None => Socket::dial(host, *port, deadline)?,
         };
-        let buffers = LazyBuffers::new(BUFFER_BYTES, BUFFER_BYTES);
-        let Some(config) = &self.tls else {
-            let for_proxy = self
-                .proxy
-                .as_ref()
-                .map(|proxy| (format!("http://{host}:{port}"), proxy.authorization.clone()));
-            return Ok(Connection { stream: Box::new(socket), buffers, for_proxy, is_tls: false });
-        };
+        let Some(config) = &self.tls else { return Ok(Box::new(socket)) };
         if let Some(proxy) = &self.proxy {
             socket.tunnel(&format!("{host}:{port}"), &proxy.authorization)?;
         }
@@ -84,12 +72,7 @@ impl Route {
             ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(io::Error::other)?;
         let mut session = ClientConnection::new(Arc::clone(config), name).map_err(io::Error::other)?;
         session.complete_io(&mut socket).map_err(tls::explain)?;
-        Ok(Connection {
-            stream: Box::new(StreamOwned::new(session, socket)),
-            buffers,
-            for_proxy: None,
-            is_tls: true,
-        })
+        Ok(Box::new(StreamOwned::new(session, socket)))
     }
 }
 
@@ -122,83 +105,9 @@ fn proxy_for<'a>(host: &str, is_secure: bool, property: impl Fn(&str) -> Option<
     })
 }
 
-impl Connector for Route {
-    type Out = Connection;
+pub trait Stream: Read + Write {}
 
-    fn connect(&self, _: &ConnectionDetails, _: Option<()>) -> Result<Option<Connection>, ureq::Error> {
-        Ok(Some(self.open()?))
-    }
-}
-
-/// The route looks names up, and behind a proxy the server's may not resolve at all.
-#[derive(Debug)]
-pub struct NoResolver;
-
-impl Resolver for NoResolver {
-    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        Ok(self.empty())
-    }
-}
-
-trait Stream: Read + Write + Send + Sync {}
-
-impl<T: Read + Write + Send + Sync> Stream for T {}
-
-/// Carries one request.
-pub struct Connection {
-    stream: Box<dyn Stream>,
-    buffers: LazyBuffers,
-    /// What a proxy wants in a plain request: the origin before the path, and its own header.
-    for_proxy: Option<(String, String)>,
-    is_tls: bool,
-}
-
-impl Transport for Connection {
-    fn buffers(&mut self) -> &mut dyn Buffers {
-        &mut self.buffers
-    }
-
-    fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), ureq::Error> {
-        let output = &self.buffers.output()[..amount];
-        let outcome = match self.for_proxy.take() {
-            Some((origin, header)) => {
-                let after =
-                    |wanted: u8| output.iter().position(|&byte| byte == wanted).map_or(amount, |at| at + 1);
-                let (path, headers) = (after(b' '), after(b'\n'));
-                let pieces = [
-                    &output[..path],
-                    origin.as_bytes(),
-                    &output[path..headers],
-                    header.as_bytes(),
-                    &output[headers..],
-                ];
-                self.stream.write_all(&pieces.concat())
-            }
-            None => self.stream.write_all(output),
-        };
-        match outcome.and_then(|()| self.stream.flush()) {
-            // A server may refuse us before it has read the body. Go on, to hear its reason.
-            Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
-                Ok(())
-            }
-            outcome => Ok(outcome?),
-        }
-    }
-
-    fn await_input(&mut self, _: NextTimeout) -> Result<bool, ureq::Error> {
-        let amount = self.stream.read(self.buffers.input_append_buf())?;
-        self.buffers.input_appended(amount);
-        Ok(amount > 0)
-    }
-
-    fn is_open(&mut self) -> bool {
-        false
-    }
-
-    fn is_tls(&self) -> bool {
-        self.is_tls
-    }
-}
+impl<T: Read + Write> Stream for T {}
 
 /// A TCP stream with one deadline for all its life.
 struct Socket {
@@ -227,7 +136,7 @@ impl Socket {
                 .as_bytes(),
         )?;
         let (mut answer, mut byte) = (Vec::new(), [0]);
-        while !answer.ends_with(b"\r\n\r\n") && answer.len() < BUFFER_BYTES {
+        while !answer.ends_with(b"\r\n\r\n") && answer.len() < MAX_TUNNEL_ANSWER {
             self.read_exact(&mut byte)?;
             answer.extend(byte);
         }
@@ -280,18 +189,6 @@ impl Write for Socket {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-impl fmt::Debug for Route {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Route")
-    }
-}
-
-impl fmt::Debug for Connection {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Connection")
     }
 }
 

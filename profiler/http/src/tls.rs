@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
+use rustls::crypto::{CryptoProvider, KeyProvider};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::SigningKey;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-
-use super::jvm;
 
 const CURE: &str =
     "add the server's authority to the JVM's trust store, or name its PEM file in PYROSCOPE_CA_FILE";
 
-pub fn config(ca_file: Option<&str>) -> Result<Arc<ClientConfig>, String> {
-    let mut trusted: Vec<_> = jvm::trusted_certificates().into_iter().map(CertificateDer::from).collect();
+pub fn config(trusted: Vec<Vec<u8>>, ca_file: Option<&str>) -> Result<Arc<ClientConfig>, String> {
+    let mut trusted: Vec<_> = trusted.into_iter().map(CertificateDer::from).collect();
     if let Some(path) = ca_file {
         let certificates =
             CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
@@ -30,7 +30,8 @@ pub fn config(ca_file: Option<&str>) -> Result<Arc<ClientConfig>, String> {
         deprecated,
         reason = "ring lacks post-quantum key exchange, but the alternative is a large C build"
     )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider =
+        Arc::new(CryptoProvider { key_provider: &NoKeys, ..rustls::crypto::ring::default_provider() });
     let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build();
     let chains = chains.map_err(|_| {
         format!("the JVM trusts no certificate; check javax.net.ssl.trustStore and its password, {CURE}")
@@ -52,6 +53,16 @@ pub fn explain(error: io::Error) -> io::Error {
             io::Error::other(format!("{error}; check the address, or {CURE}"))
         }
         _ => error,
+    }
+}
+
+/// We show no certificate, and this keeps the code that signs out of the library.
+#[derive(Debug)]
+struct NoKeys;
+
+impl KeyProvider for NoKeys {
+    fn load_private_key(&self, _: PrivateKeyDer<'static>) -> Result<Arc<dyn SigningKey>, Error> {
+        Err(Error::General("client certificates are not supported".to_owned()))
     }
 }
 
