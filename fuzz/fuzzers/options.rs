@@ -50,7 +50,7 @@ pub fn read_settings(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
     let Ok(arguments) = pyrite_options::parse(text) else { return };
     let Ok(settings) = settings::Settings::read(&arguments) else { return };
-    assert!(settings.server.starts_with("http://") || settings.server.starts_with("https://"));
+    assert!(settings.server.url.starts_with("http://") || settings.server.url.starts_with("https://"));
     assert!(!settings.app.is_empty() && settings.labels.len() <= settings::MAX_LABELS);
     // These go unescaped into `app{key=value,...}`.
     let names = settings.labels.iter().flat_map(|(key, value)| [key, value]).chain([&settings.app]);
