@@ -10,8 +10,8 @@ use anyhow::{Result, bail};
 use xshell::cmd;
 
 use super::{Setup, goal, measure, median};
-use crate::files;
 use crate::provision::pins;
+use crate::{files, jars};
 
 const JAR: &str = "pyroscope.jar";
 const ROUNDS: usize = 31;
@@ -20,9 +20,11 @@ const DEPLOYED: &str = "tmp";
 
 pub fn run(setup: &Setup) -> Result<()> {
     let (sh, jar, work) = (setup.project.shell()?, setup.stage.join(JAR), &setup.work);
-    let classes = setup.workloads(&["Hello", "LabelCost"])?;
+    let classes = setup.workloads(&["LabelCost"])?;
     let jdk = setup.jdk(pins::MAIN_JDK)?;
     let java = jdk.join("bin/java");
+    let hello = setup.project.root.join("profiler/e2e/workloads/Hello.java");
+    jars::javac(setup.project, &jdk, &["--release", "8"], &[hello], &classes)?;
     sh.change_dir(work);
     // System properties win over whatever server the caller's environment names.
     let server = format!("http://127.0.0.1:{}", start_receiver()?);
