@@ -4,6 +4,8 @@ use std::ffi::{CStr, CString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use pyrite_options::LogTarget;
+
 use super::{execute_logging, parse_command};
 use crate::{os, recording};
 
@@ -24,6 +26,11 @@ extern "C" fn on_load() {
         // A signal can be pending as the program executes another, which SIGPROF would end and this one does not.
         if arguments.event.as_deref() != Some("itimer") {
             arguments.cpu_signal.get_or_insert(libc::SIGURG);
+        }
+        // Every child is preloaded too, and a script may take what a child prints for its answer.
+        arguments.quiet = true;
+        if matches!(arguments.log.target, LogTarget::Stdout) {
+            arguments.log.target = LogTarget::Stderr;
         }
         STARTED_IN.store(std::process::id(), Ordering::Relaxed);
         // SAFETY: the function lives in a preloaded library, which is never unloaded.

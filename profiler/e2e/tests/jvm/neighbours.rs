@@ -47,3 +47,9 @@ fn a_preloaded_program_may_execute_another() {
     let chain = Cmd::new("env").args(["env"; 10]).arg("true").env("LD_PRELOAD", library());
     chain.env("ASPROF_COMMAND", "start,quiet,interval=100us").succeed();
 }
+
+#[test]
+fn a_preloaded_program_prints_only_its_own_output() {
+    let echo = Cmd::new("echo").arg("answer").env("LD_PRELOAD", library());
+    assert_eq!(echo.env("ASPROF_COMMAND", "start,file=/dev/null,collapsed").succeed().stdout, "answer\n");
+}
