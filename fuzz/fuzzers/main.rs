@@ -7,8 +7,13 @@
 
 mod attach;
 mod classes;
+mod http;
+#[cfg(target_os = "linux")]
+mod libraries;
 mod options;
 mod profiles;
+#[cfg(target_os = "linux")]
+mod unwind;
 mod walker;
 
 // The lower half of the library, at the paths by which its modules know each other.
@@ -49,16 +54,23 @@ struct Fuzzer {
     run: fn(&[u8]),
 }
 
-static FUZZERS: [Fuzzer; 9] = [
+static FUZZERS: &[Fuzzer] = &[
     Fuzzer { name: "jfr", seeds: profiles::jfr_seeds, run: profiles::convert },
     Fuzzer { name: "collapsed", seeds: profiles::collapsed_seeds, run: profiles::convert },
     Fuzzer { name: "pprof", seeds: profiles::pprof_seeds, run: profiles::convert },
     Fuzzer { name: "page", seeds: profiles::page_seeds, run: profiles::convert },
     Fuzzer { name: "walker", seeds: walker::seeds, run: walker::walk },
+    #[cfg(target_os = "linux")]
+    Fuzzer { name: "unwind", seeds: unwind::seeds, run: unwind::look_up },
+    #[cfg(target_os = "linux")]
+    Fuzzer { name: "elf", seeds: libraries::elf_seeds, run: libraries::read_elf },
+    #[cfg(target_os = "linux")]
+    Fuzzer { name: "macho", seeds: libraries::macho_seeds, run: libraries::read_macho },
     Fuzzer { name: "classes", seeds: classes::seeds, run: classes::rewrite },
     Fuzzer { name: "options", seeds: options::seeds, run: options::parse },
     Fuzzer { name: "settings", seeds: options::settings_seeds, run: options::read_settings },
     Fuzzer { name: "attach", seeds: attach::seeds, run: attach::parse },
+    Fuzzer { name: "http", seeds: http::seeds, run: http::read },
 ];
 
 static CHOSEN: OnceLock<&Fuzzer> = OnceLock::new();

@@ -73,7 +73,7 @@ fn visit_loaded(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) {
     unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) };
 }
 
-fn describe(memory: Guarded, path: PathBuf, bias: u64, segments: &[Segment]) -> Option<Library> {
+pub fn describe(memory: Guarded, path: PathBuf, bias: u64, segments: &[Segment]) -> Option<Library> {
     let of_type = |kind| segments.iter().filter(move |segment| segment.p_type(LE) == kind);
     let extent = |segment: &Segment| extent(bias, segment);
     let first = of_type(elf::PT_LOAD).next()?;

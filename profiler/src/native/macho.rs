@@ -88,7 +88,7 @@ fn segment(memory: Guarded, header: Address, name: &[u8]) -> Option<Segment> {
 fn commands(memory: Guarded, header: Address, kind: u64) -> impl Iterator<Item = Address> {
     let count = memory.unsigned(header + 16, 4).unwrap_or(0) as usize;
     let all = std::iter::successors(Some(header + HEADER_SIZE), move |&command| {
-        Some(command + memory.unsigned(command + 4, 4)?)
+        Some(command + memory.unsigned(command + 4, 4).filter(|&size| size > 0)?)
     });
     all.take(count).filter(move |&command| memory.unsigned(command, 4) == Some(kind))
 }

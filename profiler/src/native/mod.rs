@@ -1,15 +1,15 @@
 //! Loaded libraries: where their code is, what their functions are called, and what they import.
 
 #[cfg(target_os = "linux")]
-mod elf;
+pub mod elf;
 #[cfg(target_os = "linux")]
-mod elf_symbols;
+pub mod elf_symbols;
 #[cfg(target_os = "linux")]
 pub mod imports;
 mod kernel;
 #[cfg(target_os = "macos")]
 mod macho;
-mod symbol_table;
+pub mod symbol_table;
 mod symbols;
 
 use std::ops::Range;

@@ -149,5 +149,11 @@ mod tests {
         assert_eq!(memory.unsigned(edge - 1, 2), None);
         assert_eq!(memory.pointer(Address::NULL), None);
         assert_eq!(memory.pointer(Address(u64::MAX - 7)), None);
+
+        assert!(memory.to_vec(edge - 50_000, 50_000).unwrap().ends_with(b"\x000123456789"));
+        // Filling a gigabyte each time would take minutes.
+        let started = std::time::Instant::now();
+        assert!((0..200).all(|_| memory.to_vec(edge - 10, 1 << 30).is_none()));
+        assert!(started.elapsed().as_secs() < 10);
     }
 }

@@ -134,7 +134,12 @@ pub trait Memory: Copy {
     fn to_vec(self, address: Address, length: usize) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(length).ok()?;
-        bytes.resize(length, 0);
-        self.copy(address, &mut bytes).map(|()| bytes)
+        // A length from a library that has just been unloaded may be anything, so only what is read is touched.
+        const STEP: usize = 16 << 10;
+        for start in (0..length).step_by(STEP) {
+            bytes.resize(start + STEP.min(length - start), 0);
+            self.copy(address + start as u64, bytes.get_mut(start..)?)?;
+        }
+        Some(bytes)
     }
 }
