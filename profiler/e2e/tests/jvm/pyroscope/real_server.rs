@@ -32,29 +32,26 @@ fn current_server_has_the_right_types_labels_and_totals() {
     }
 }
 
-/// Before 1.0 the server took only `/ingest`, and named a profile `APP.TYPE`.
+/// Before 1.0 the server took only `/ingest`, and named a profile `APP.TYPE`. It refuses our JFR.
 #[test]
 #[ignore = "needs Pyroscope 0.37 on loopback, with its address in PYRITE_PYROSCOPE_URL"]
 fn old_server_has_the_right_types_labels_and_totals() {
     let (url, tmp, started) = (server_url(), Scratch::new(), now_millis());
     for scenario in &SCENARIOS {
-        for (format, name) in FORMATS.iter().enumerate().take(2) {
-            let app = format!("pyrite.{started}.{}-{name}", scenario.event);
-            let budget = profiled_at(&default_jvm(), "Budget", &url, &tmp);
-            let truth = scenario.run(budget.env("PYROSCOPE_APPLICATION_NAME", &app), format);
-            let kind = match (scenario.event, *name) {
-                ("alloc", _) => "alloc_in_new_tlab_bytes",
-                ("lock", "collapsed") => "mutex_duration",
-                ("lock", _) => "lock_duration",
-                (timed, _) => timed,
-            };
-            let query = format!(r#"{app}.{kind}{{region="eu"}}"#);
-            let found = wait_until(&format!("{query} has all that was sent"), || {
-                Some(old_method_total(&url, &query, scenario.method))
-                    .filter(|&found| found * 100 >= truth * 95)
-            });
-            assert_within(0.05, found, truth, &query);
-        }
+        let app = format!("pyrite.{started}.{}", scenario.event);
+        let budget = profiled_at(&default_jvm(), "Budget", &url, &tmp);
+        let collapsed = FORMATS.iter().position(|&name| name == "collapsed").unwrap();
+        let truth = scenario.run(budget.env("PYROSCOPE_APPLICATION_NAME", &app), collapsed);
+        let kind = match scenario.event {
+            "alloc" => "alloc_in_new_tlab_bytes",
+            "lock" => "mutex_duration",
+            timed => timed,
+        };
+        let query = format!(r#"{app}.{kind}{{region="eu"}}"#);
+        let found = wait_until(&format!("{query} has all that was sent"), || {
+            Some(old_method_total(&url, &query, scenario.method)).filter(|&found| found * 100 >= truth * 95)
+        });
+        assert_within(0.05, found, truth, &query);
     }
 }
 
