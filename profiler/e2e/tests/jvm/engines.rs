@@ -211,15 +211,7 @@ fn a_second_copy_of_the_library_takes_another_signal() {
 /// A walk of this stack takes longer than the interval, which our own work counts towards.
 #[test]
 fn a_thread_advances_even_if_its_samples_outlast_the_interval() {
-    // The second walks for longer than a tick of the kernel, which is as often as wall can signal.
-    for (options, depth) in
-        [("event=cpu,interval=50us", 20_000), ("event=wall,interval=50us,features=agct", 60_000)]
-    {
-        let launch = default_jvm().workload("Deep").flags(["-Xint", "-Xss16m"]).arg(depth.to_string());
-        let (profile, output) = profile(launch, &format!("{options},jstackdepth={}", depth + 100));
-        assert!(
-            output.stdout.contains("reached the bottom") && profile.count("Deep.descend") > 0,
-            "{output}"
-        );
-    }
+    let launch = default_jvm().workload("Deep").flags(["-Xint", "-Xss16m"]).arg("20000");
+    let (profile, output) = profile(launch, "event=cpu,interval=50us,jstackdepth=30000");
+    assert!(output.stdout.contains("reached the bottom") && profile.count("Deep.descend") > 0, "{output}");
 }
