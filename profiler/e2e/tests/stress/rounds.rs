@@ -228,8 +228,13 @@ impl Client<'_> {
                 ["Chaos$S*.*", "Chaos.*:1ms", "java.util.concurrent.locks.*.*:50us", "java.lang.Thread.*"];
             command += &format!(",trace={}", self.random.pick(&traced));
         }
-        if self.pace == Pace::Cycling && self.random.below(16) != 0 {
-            command = command.replace(",tlab", "").replace(",ttsp,nostop", "") + ",cstack=no";
+        let is_plain = self.pace == Pace::Cycling && self.random.below(16) != 0;
+        // 32-bit ARM refuses breakpoints, and an emulated round has too few starts to spare any.
+        if is_plain || platform() == "linux-arm" {
+            command = command.replace(",tlab", "").replace(",ttsp,nostop", "");
+        }
+        if is_plain {
+            command += ",cstack=no";
         }
         if self.random.below(2) == 0 {
             command += &format!(",file={}", self.scratch.file("recording.jfr"));

@@ -85,20 +85,31 @@ pub fn startup(setup: &Setup) -> Result<()> {
 
 pub fn samples(setup: &Setup) -> Result<()> {
     let rig = Rig::new(setup)?;
-    let [walk, count, depth] = in_turns(3, [Pyrite, Peer], |profiler| {
+    let [early, later, count, depth] = in_turns(3, [Pyrite, Peer], |profiler| {
         let javac = rig.java(
             profiler,
             "event=cpu,interval=1ms,features=stats,file=javac.collapsed",
             &["Javac", &rig.sources(), "stdin"],
         );
         let jvm = Running::start(javac)?;
-        std::thread::sleep(Duration::from_secs(8));
-        let metrics = rig.asprof(profiler, &["metrics", &jvm.pid])?;
+        let after = |seconds| -> Result<[f64; 2]> {
+            std::thread::sleep(Duration::from_secs(seconds));
+            let metrics = rig.asprof(profiler, &["metrics", &jvm.pid])?;
+            let total = number(&metrics, "stackwalk_ns_total")?;
+            Ok([total / 1e3, total / number(&metrics, "stackwalk_ns_avg")?])
+        };
+        let (first, last) = (after(8)?, after(12)?);
         jvm.finish()?;
         let samples = rig.samples("javac.collapsed", "")?;
-        Ok([number(&metrics, "stackwalk_ns_avg")? / 1e3, samples.count, samples.mean_depth])
+        Ok([
+            first[0] / first[1],
+            (last[0] - first[0]) / (last[1] - first[1]),
+            samples.count,
+            samples.mean_depth,
+        ])
     })?;
-    judge("us in the handler per javac stack", &walk, 0.5);
+    judge("us in the handler per javac stack, in its first 8 s, when most code is new", &early, 0.5);
+    judge("and in the next 12 s", &later, 0.5);
     show_delivery(&count, &depth);
     per_event(
         &rig,
@@ -202,8 +213,8 @@ pub fn throughput(setup: &Setup) -> Result<()> {
             Ok(product.sqrt())
         };
         // The compilers settle meanwhile.
-        share_kept(10)?;
-        lost.push(Readings((0..9).map(|_| Ok(100.0 - 100.0 * share_kept(4)?)).collect::<Result<_>>()?));
+        share_kept(12)?;
+        lost.push(Readings((0..5).map(|_| Ok(100.0 - 100.0 * share_kept(6)?)).collect::<Result<_>>()?));
         jvms.into_iter().try_for_each(Running::finish)?;
     }
     show("percent of H2's transactions per CPU second lost with cpu, alloc and lock", &lost);
@@ -212,8 +223,8 @@ pub fn throughput(setup: &Setup) -> Result<()> {
 }
 
 fn transactions_per_cpu(jvms: &mut [Running; 2], span: Duration) -> Result<[f64; 2]> {
-    // What a start costs once is measured elsewhere.
-    std::thread::sleep(Duration::from_secs(1));
+    // Symbols are read once in a recording, mostly in its first seconds.
+    std::thread::sleep(Duration::from_secs(3));
     let before = [jvms[0].ask()?, jvms[1].ask()?];
     std::thread::sleep(span);
     let after = [jvms[0].ask()?, jvms[1].ask()?];
