@@ -145,13 +145,13 @@ impl<'a> Toolchain<'a> {
         flags.extend(paths.iter().map(|(from, to)| remap(from, to)));
         flags.extend(link_flags(target, triple));
 
-        // C code is compiled without debug information, which would name Zig's own folders.
+        // A crate may ask for debug information all the same, and that names Zig's headers in the cache.
         let mut cc = zig_arguments(target, triple);
         cc.push("-g0".to_owned());
         cc.extend(
             paths
                 .iter()
-                .filter(|(_, to)| *to == "/cargo")
+                .filter(|(_, to)| ["/cargo", "/cache"].contains(to))
                 .map(|(from, to)| format!("-ffile-prefix-map={}={to}", from.display())),
         );
         let suffix = triple.replace('-', "_");

@@ -12,7 +12,7 @@ use crate::files::{self, PLAIN};
 use crate::shell::{self, cargo, progress, run_quietly, which};
 
 /// Raise this when `build_std` changes its result.
-const RECIPE: u32 = 1;
+const RECIPE: u32 = 2;
 
 pub struct Rust {
     /// The first line of `rustc --version`.
@@ -127,12 +127,9 @@ impl Rust {
         sh.change_dir(sources.join("std"));
         let bitcode = if is_for_library(triple) { "-Cembed-bitcode=yes" } else { "-Cembed-bitcode=no" };
         let mut flags = ["-Zforce-unstable-if-unmarked", bitcode, "-Awarnings"].map(String::from).to_vec();
+        // The last prefix that fits is used, and the empty one, meant for relative paths, fits them all.
+        flags.extend([remap(Path::new(""), "/rust"), remap(&work, "/build"), remap(&sources, "/rust")]);
         flags.extend(registry_folders()?.iter().map(|folder| remap(folder, "/cargo")));
-        flags.extend([
-            remap(&work, "/build"),
-            remap(&sources, "/rust"),
-            "--remap-path-prefix==/rust".to_owned(),
-        ]);
         // Without the `backtrace` feature: the library stays lean, and shipped files have no symbols to show.
         let build =
             cmd!(sh, "{cargo} build --release --locked --package std --package test --features panic-unwind");
