@@ -27,6 +27,6 @@ mod os;
 #[cfg(any(test, feature = "checks"))]
 mod checks;
 
-#[cfg(not(any(test, feature = "checks")))]
+#[cfg(all(target_os = "linux", not(any(test, feature = "checks"))))]
 #[global_allocator]
-static ALLOCATOR: os::Heap = os::Heap;
+static ALLOCATOR: pyrite_heap::Heap = pyrite_heap::Heap::LEAN;

@@ -1,6 +1,6 @@
 //! An allocator that aborts where a signal handler's code allocates.
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::os;
@@ -53,19 +53,19 @@ fn check() {
 unsafe impl GlobalAlloc for Checking {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         check();
-        // SAFETY: the caller's promises hold for the library's allocator too.
-        unsafe { os::Heap.alloc(layout) }
+        // SAFETY: the caller's promises hold for the system's allocator too.
+        unsafe { System.alloc(layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         check();
         // SAFETY: the block came from `alloc` above.
-        unsafe { os::Heap.realloc(block, layout, size) }
+        unsafe { System.realloc(block, layout, size) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         check();
         // SAFETY: the block came from `alloc` above.
-        unsafe { os::Heap.dealloc(block, layout) }
+        unsafe { System.dealloc(block, layout) }
     }
 }

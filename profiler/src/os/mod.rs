@@ -16,11 +16,8 @@ use std::ffi::CStr;
 use std::io;
 use std::thread::JoinHandle;
 
-#[cfg(target_os = "macos")]
-pub use std::alloc::System as Heap;
-
 #[cfg(target_os = "linux")]
-pub use linux::{context, fdtransfer, heap::Heap, perf, threads, timer, trap};
+pub use linux::{context, fdtransfer, perf, threads, timer, trap};
 #[cfg(target_os = "macos")]
 pub use macos::{context, threads};
 

@@ -13,8 +13,8 @@ use crate::targets::{Platform, Target};
 use crate::{stage, verify};
 
 /// The packages that make up the library. All their tests can run without starting another program.
-const PORTABLE_PACKAGES: [&str; 5] =
-    [LIBRARY_PACKAGE, "pyrite-demangle", "pyrite-formats", "pyrite-http", "pyrite-options"];
+const PORTABLE_PACKAGES: [&str; 6] =
+    [LIBRARY_PACKAGE, "pyrite-demangle", "pyrite-formats", "pyrite-heap", "pyrite-http", "pyrite-options"];
 
 const INTEROP: &str = "interop::";
 const WALKER: &str = "stacks::javac_stacks_are_whole_on_17";

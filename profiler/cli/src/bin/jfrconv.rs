@@ -1,6 +1,6 @@
 #[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: pyrite_cli::convert::Allocator = pyrite_cli::convert::Allocator;
+static ALLOCATOR: pyrite_heap::Heap = pyrite_heap::Heap::QUICK;
 
 fn main() -> std::process::ExitCode {
     pyrite_cli::convert::main()

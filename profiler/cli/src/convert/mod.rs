@@ -1,7 +1,5 @@
 //! `jfrconv [options] <input>... [<output>]`: from any profile format to any other.
 
-#[cfg(target_os = "linux")]
-mod allocator;
 mod command_line;
 mod events;
 mod files;
@@ -13,8 +11,6 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
-#[cfg(target_os = "linux")]
-pub use allocator::Allocator;
 use command_line::Settings;
 pub use command_line::command;
 use files::{Job, STANDARD_STREAM};

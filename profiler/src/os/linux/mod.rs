@@ -1,6 +1,5 @@
 pub mod context;
 pub mod fdtransfer;
-pub mod heap;
 #[cfg(target_env = "gnu")]
 mod musl;
 pub mod perf;
