@@ -33,7 +33,7 @@ impl Heap {
         let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping overlaps nothing, and the advice changes no contents.
         unsafe {
-            let block = or_null(libc::mmap(std::ptr::null_mut(), length, access, flags, -1, 0));
+            let block = or_null(libc::mmap64(std::ptr::null_mut(), length, access, flags, -1, 0));
             if self.page == HUGE_PAGE && !block.is_null() {
                 libc::madvise(block.cast(), length, libc::MADV_HUGEPAGE);
             }
