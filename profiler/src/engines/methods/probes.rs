@@ -20,6 +20,7 @@ use crate::store::Observation;
 static RECORDING: AtomicU32 = AtomicU32::new(0);
 static CALLS: Thinning = Thinning::new();
 static TRACES: Thinning = Thinning::new();
+static PATIENCE: Patience = Patience::new();
 
 /// Defines the class that probes call, the first time.
 pub fn install(jni: Jni) -> Option<()> {
@@ -72,7 +73,8 @@ fn record(observation: Observation) {
             let (mut must_wait, mut lacks_walker) = (false, false);
             // JVMTI is no second chance here: a probe may run while a virtual thread mounts, when it would hang.
             sampler::record(observation, |lane, observation| {
-                must_wait = is_worth_waiting(lane.recorder.is_filling()) && pauses < MOST_PAUSES;
+                must_wait = PATIENCE.is_worth_waiting(lane.recorder.is_filling(), clock::monotonic_nanos)
+                    && pauses < MOST_PAUSES;
                 lacks_walker = lane.walking().fallback.is_some();
                 let walks = !must_wait && !lacks_walker;
                 if walks {
@@ -92,16 +94,26 @@ fn record(observation: Observation) {
 }
 
 /// A collector that is stuck, as in a write, must not slow every call for as long as that lasts.
-fn is_worth_waiting(is_filling: bool) -> bool {
-    const PATIENCE_NANOS: u64 = 2_000_000_000;
-    static FILLING_SINCE: AtomicU64 = AtomicU64::new(0);
-    match (is_filling, FILLING_SINCE.load(Relaxed)) {
-        (false, 0) => {}
-        (false, _) => FILLING_SINCE.store(0, Relaxed),
-        (true, 0) => FILLING_SINCE.store(clock::monotonic_nanos(), Relaxed),
-        (true, since) => return clock::monotonic_nanos().saturating_sub(since) < PATIENCE_NANOS,
+struct Patience {
+    filling_since: AtomicU64,
+}
+
+impl Patience {
+    const NANOS: u64 = 2_000_000_000;
+
+    const fn new() -> Self {
+        Self { filling_since: AtomicU64::new(0) }
     }
-    is_filling
+
+    fn is_worth_waiting(&self, is_filling: bool, now: impl FnOnce() -> u64) -> bool {
+        match (is_filling, self.filling_since.load(Relaxed)) {
+            (false, 0) => {}
+            (false, _) => self.filling_since.store(0, Relaxed),
+            (true, 0) => self.filling_since.store(now(), Relaxed),
+            (true, since) => return now().saturating_sub(since) < Self::NANOS,
+        }
+        is_filling
+    }
 }
 
 /// Picks one of each `interval` calls. Always the last would be blind to callers that take turns.
@@ -133,5 +145,19 @@ impl Thinning {
         let mixed = (0..2).fold(round, |bits, _| (bits ^ bits >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let picked = ((u128::from(mixed) * u128::from(interval)) >> 64) as u64;
         (index % interval == picked).then_some(interval)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_stop_waiting_for_a_stuck_collector_until_it_has_caught_up() {
+        let patience = Patience::new();
+        let readings = [(false, 1), (true, 2), (true, 3), (true, 4), (true, 60), (false, 61), (true, 62)];
+        let waits = readings
+            .map(|(is_filling, second)| patience.is_worth_waiting(is_filling, || second * 1_000_000_000));
+        assert_eq!(waits, [false, true, true, false, false, false, true]);
     }
 }
