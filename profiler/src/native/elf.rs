@@ -9,6 +9,7 @@ use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, Pod, elf};
 
 use super::{CodeRange, Library};
+use crate::os::fork;
 use crate::os::guarded::Guarded;
 use crate::os::memory::{Address, Memory};
 
@@ -18,6 +19,9 @@ pub type Header = elf::FileHeader64<LE>;
 pub type Header = elf::FileHeader32<LE>;
 pub type Segment = <Header as FileHeader>::ProgramHeader;
 pub type Symbol = <Header as FileHeader>::Sym;
+
+/// Stands for the path of the kernel's own library, which has no file.
+pub const VDSO: &str = "[vdso]";
 
 /// Widens a number whose type depends on the word size.
 pub fn wide(number: impl Into<u64>) -> u64 {
@@ -70,7 +74,7 @@ fn visit_loaded(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) {
         c_int::from(!go_on)
     }
     // SAFETY: the callback is used only during the call.
-    unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) };
+    fork::between_forks(|| _ = unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) });
 }
 
 pub fn describe(memory: Guarded, path: PathBuf, bias: u64, segments: &[Segment]) -> Option<Library> {
@@ -96,7 +100,7 @@ pub fn describe(memory: Guarded, path: PathBuf, bias: u64, segments: &[Segment])
     let [vdso, program_segments] =
         [libc::AT_SYSINFO_EHDR, libc::AT_PHDR].map(|key| Address(wide(unsafe { libc::getauxval(key) })));
     let path = match path {
-        _ if header == vdso => PathBuf::from("[vdso]"),
+        _ if header == vdso => PathBuf::from(VDSO),
         _ if (header..code.end).contains(&program_segments) => std::env::current_exe().unwrap_or(path),
         _ => path,
     };
@@ -228,5 +232,38 @@ impl<'a> Dynamic<'a> {
             };
             Some((self.memory.pointer(entry)? + self.library.code.bias, name))
         })
+    }
+}
+
+// Under an emulator, the emulator's own locks would be in the way too.
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_that_is_forked_while_we_list_libraries_can_use_the_loader() {
+        drop(crate::native::Libraries::lock());
+        let (is_inside, inside) = std::sync::mpsc::channel();
+        let lister = std::thread::spawn(move || {
+            visit_loaded(&mut |_| {
+                is_inside.send(()).unwrap();
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                false
+            });
+        });
+        inside.recv().unwrap();
+        let mut status = -1;
+        // SAFETY: the child neither allocates nor returns, and the alarm ends it if it hangs.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(10);
+                generation();
+                libc::_exit(0);
+            }
+            assert_eq!(libc::waitpid(child, &mut status, 0), child);
+        }
+        assert_eq!(status, 0);
+        lister.join().unwrap();
     }
 }

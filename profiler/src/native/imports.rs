@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Library;
-use super::elf::Dynamic;
+use super::elf::{Dynamic, VDSO};
 use crate::os::LoadedLibrary;
 use crate::os::guarded::Guarded;
 use crate::os::memory::{Address, Memory};
@@ -31,7 +31,8 @@ impl Hook {
 ///
 /// This waits for the loader's lock, so hold no lock that a library's constructor could ask for.
 pub fn redirect(memory: Guarded, library: &Library, hooks: &[Hook]) {
-    if hooks.iter().any(|hook| library.code.text.contains(&hook.replacement)) {
+    let is_ours = hooks.iter().any(|hook| library.code.text.contains(&hook.replacement));
+    if is_ours || library.path.as_os_str() == VDSO {
         return;
     }
     let is_program = std::env::current_exe().is_ok_and(|program| program == library.path);

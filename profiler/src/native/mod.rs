@@ -108,7 +108,11 @@ pub struct Libraries {
 impl Libraries {
     /// Application threads take this lock too, so hold it briefly.
     pub fn lock() -> MutexGuard<'static, Self> {
-        static LIBRARIES: LazyLock<Mutex<Libraries>> = LazyLock::new(Mutex::default);
+        static LIBRARIES: LazyLock<Mutex<Libraries>> = LazyLock::new(|| {
+            #[cfg(target_os = "linux")]
+            crate::os::fork::watch();
+            Mutex::default()
+        });
         crate::os::lock(&LIBRARIES)
     }
 

@@ -86,8 +86,7 @@ static FAULTS: [(c_int, OnceLock<libc::sigaction>); 2] =
 fn interpose(signal: c_int, previous: &OnceLock<libc::sigaction>) {
     type SetAction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
     // libjsig's `sigaction` would put us behind the JVM, in the one place that the next library takes over.
-    let in_libc = super::LoadedLibrary::containing(Address::of(libc::sigfillset as *const ()))
-        .and_then(|libc| libc.symbol(c"sigaction"));
+    let in_libc = super::LoadedLibrary::libc().and_then(|libc| libc.symbol(c"sigaction"));
     // SAFETY: libc's function has that type. An action is plain data, and our handler lives in a pinned library.
     unsafe {
         let sigaction = in_libc.map_or(libc::sigaction as SetAction, |function| {
@@ -151,9 +150,21 @@ mod tests {
         assert_eq!(memory.pointer(Address(u64::MAX - 7)), None);
 
         assert!(memory.to_vec(edge - 50_000, 50_000).unwrap().ends_with(b"\x000123456789"));
-        // Filling a gigabyte each time would take minutes.
-        let started = std::time::Instant::now();
-        assert!((0..200).all(|_| memory.to_vec(edge - 10, 1 << 30).is_none()));
-        assert!(started.elapsed().as_secs() < 10);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_wild_length_takes_no_memory() {
+        let peak_kibibytes = || {
+            // SAFETY: `rusage` is plain data, which the call fills.
+            unsafe {
+                let mut usage: libc::rusage = std::mem::zeroed();
+                assert_eq!(libc::getrusage(libc::RUSAGE_SELF, &mut usage), 0);
+                usage.ru_maxrss
+            }
+        };
+        let before = peak_kibibytes();
+        assert_eq!(Guarded::install().to_vec(Address::NULL, 1 << 30), None);
+        assert!(peak_kibibytes() - before < 512 << 10);
     }
 }

@@ -17,7 +17,7 @@ use std::io;
 use std::thread::JoinHandle;
 
 #[cfg(target_os = "linux")]
-pub use linux::{context, fdtransfer, perf, threads, timer, trap};
+pub use linux::{context, fdtransfer, fork, perf, threads, timer, trap};
 #[cfg(target_os = "macos")]
 pub use macos::{context, threads};
 
@@ -93,6 +93,11 @@ impl LoadedLibrary {
     /// Waits for a load in progress, so the result is fully relocated.
     pub fn containing(address: Address) -> Option<Self> {
         Self::open(address, 0)
+    }
+
+    /// Found by a function that nobody has a reason to replace.
+    pub fn libc() -> Option<Self> {
+        Self::containing(Address::of(libc::sigfillset as *const ()))
     }
 
     /// Keeps this library mapped for good: the JVM unloads an agent whose first command fails,

@@ -1,5 +1,6 @@
 pub mod context;
 pub mod fdtransfer;
+pub mod fork;
 #[cfg(target_env = "gnu")]
 mod musl;
 pub mod perf;
