@@ -29,6 +29,8 @@ mod polled_cpu;
 pub mod sampler;
 mod slots;
 pub mod spans;
+#[cfg(target_os = "linux")]
+mod stolen_time;
 #[cfg(test)]
 mod tests;
 pub mod thread_filter;

@@ -9,6 +9,7 @@ use pyrite_options::{Arguments, CStack};
 
 use super::cpu::{Interruption, Source};
 use super::slots::Slot;
+use super::stolen_time::StolenTime;
 use super::{perf_events, threads};
 use crate::log::log;
 use crate::os::perf::{PerfEvent, Selector, Settings};
@@ -19,6 +20,7 @@ pub struct ThreadEvent {
     event: PerfEvent,
     /// The period to switch to after the first, which is random so that short lives are sampled too.
     later_period: Option<u64>,
+    stolen: Option<StolenTime>,
 }
 
 /// Removes a thread's event when dropped.
@@ -85,10 +87,12 @@ pub fn start_clock(
     };
     // A thread that cannot have an event, as when descriptors run short, still gets a timer.
     let substitutes = Substitutes::default();
+    let follows_cpu_clock = name == "cpu";
     let attach = move |tid, slot| {
         // The first period lasts until its signal is handled, which a thread may put off; so it has a floor.
         let first_period = clock::jitter(interval).max(interval / 16).max(interval.min(100_000));
-        attach_event(&settings, tid, slot, signal, first_period)
+        let stolen = follows_cpu_clock.then(|| StolenTime::new(interval));
+        attach_event(&settings, tid, slot, signal, first_period, stolen)
             .or_else(|error| attach_timer(tid, interval, signal).inspect(|_| substitutes.add(error)))
     };
     Ok(on_all_threads("perf_events", Arc::new(attach)))
@@ -140,7 +144,7 @@ pub fn start_counter(name: &str, signal: c_int, arguments: &Arguments) -> Result
             "Taking a sample causes {name} itself, so the application would stall. Choose a larger interval than {interval}"
         ));
     }
-    let attach = move |tid, slot| attach_event(&settings, tid, slot, signal, interval);
+    let attach = move |tid, slot| attach_event(&settings, tid, slot, signal, interval, None);
     Ok((on_all_threads("perf_events", Arc::new(attach)), interval))
 }
 
@@ -203,10 +207,11 @@ fn attach_event(
     slot: &'static Slot,
     signal: c_int,
     first_period: u64,
+    stolen: Option<StolenTime>,
 ) -> io::Result<Box<dyn Send>> {
     let event = PerfEvent::open(settings, tid, signal, first_period)?;
     let later_period = (first_period != settings.period).then_some(settings.period);
-    slot.perf.wait().insert(ThreadEvent { event, later_period }).event.set_enabled(true);
+    slot.perf.wait().insert(ThreadEvent { event, later_period, stolen }).event.set_enabled(true);
     Ok(Box::new(InSlot(slot)))
 }
 
@@ -222,8 +227,8 @@ fn feeds_itself(settings: &Settings, signal: c_int) -> bool {
         let tid = os::threads::current();
         threads::started();
         TRIAL_THREAD.store(tid, Ordering::Relaxed);
-        if let Some(_attached) =
-            Slot::of(tid).and_then(|slot| attach_event(&settings, tid, slot, signal, settings.period).ok())
+        if let Some(_attached) = Slot::of(tid)
+            .and_then(|slot| attach_event(&settings, tid, slot, signal, settings.period, None).ok())
         {
             (0..20).for_each(|_| _ = os::threads::send_signal(tid, signal));
         }
@@ -241,7 +246,8 @@ pub fn handle_signal(info: &libc::siginfo_t, interruption: &Interruption<'_>) ->
     }
     let (tid, Some(slot)) = (interruption.tid(), interruption.slot) else { return 0 };
     let mut guard = slot.perf.try_lock();
-    let Some(ThreadEvent { event, later_period }) = guard.as_mut().and_then(|guard| guard.as_mut()) else {
+    let Some(ThreadEvent { event, later_period, stolen }) = guard.as_mut().and_then(|guard| guard.as_mut())
+    else {
         return 0;
     };
     if TRIAL_THREAD.load(Ordering::Relaxed) == tid && TRIAL_SIGNALS.fetch_add(1, Ordering::Relaxed) >= ENDLESS
@@ -250,15 +256,20 @@ pub fn handle_signal(info: &libc::siginfo_t, interruption: &Interruption<'_>) ->
     }
     // Overflows that came at the short first period would each be taken for a whole one.
     let most = later_period.take().inspect(|&period| event.set_period(period)).map_or(usize::MAX, |_| 1);
-    let Some(overflows) = event.overflows() else { return 1 };
+    let mut keep = |periods| stolen.as_mut().map_or(periods, |stolen| stolen.keep(periods));
 
-    let mut in_user_mode = 0_u64;
-    for overflow in overflows.take(most) {
-        if interruption.is_resting || overflow.count == 0 || overflow.kernel_stack().next().is_none() {
-            in_user_mode = in_user_mode.saturating_add(overflow.count);
+    let overflows = event.overflows();
+    let mut in_user_mode = if overflows.is_none() { keep(1) } else { 0 };
+    for overflow in overflows.into_iter().flatten().take(most) {
+        let count = keep(overflow.count);
+        if interruption.is_resting || count == 0 || overflow.kernel_stack().next().is_none() {
+            in_user_mode = in_user_mode.saturating_add(count);
         } else {
-            interruption.sample(overflow.count, overflow.kernel_stack());
+            interruption.sample(count, overflow.kernel_stack());
         }
+    }
+    if let Some(stolen) = stolen {
+        stolen.check(|| os::threads::cpu_nanos(tid));
     }
     in_user_mode
 }
