@@ -11,6 +11,7 @@ use pyrite_options::Arguments;
 
 use crate::hotspot::jni::{Jni, Object};
 use crate::hotspot::vm::Vm;
+use crate::log::log;
 use crate::os;
 
 /// How often we ask whether someone else has ended the JDK's recording.
@@ -78,6 +79,12 @@ impl JdkRecording {
             return Err(format!(
                 "The JDK's recorder did not stop in time. Its events may yet appear in {shown}"
             ));
+        }
+        if fs::metadata(&self.path).is_ok_and(|file| file.len() == 0) {
+            log!(
+                Warn,
+                "The JDK's recorder wrote nothing to {shown}, so its events are missing. Its own log says why"
+            );
         }
         os::file::reopen(&self.path)
             .and_then(keep)
@@ -171,10 +178,9 @@ fn state(jni: Jni, recording: Object) -> String {
 
 /// Whoever stops a recording writes its file, and then closes it.
 fn end(jni: Jni, recording: Object) {
-    if jni.call_boolean(recording, c"stop").is_none() {
-        let pause = POLL / 10;
-        let rounds = 0..PATIENCE.div_duration_f32(pause) as u32 / 2;
-        rounds.take_while(|_| state(jni, recording) == "STOPPED").for_each(|_| std::thread::sleep(pause));
-    }
+    let pause = POLL / 10;
+    let rounds = 0..PATIENCE.div_duration_f32(pause) as u32 / 2;
+    rounds.take_while(|_| state(jni, recording) == "STOPPED").for_each(|_| std::thread::sleep(pause));
+    // This stops and writes under one lock. After `stop`, the JDK's shutdown hook could delete the chunks first.
     jni.call_void(recording, c"close", c"()V", &[]);
 }

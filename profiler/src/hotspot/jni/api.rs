@@ -15,12 +15,6 @@ impl Jni {
         self.object(call!(self, NewObjectA, class.0, constructor, arguments.as_ptr()))
     }
 
-    /// Calls a method without arguments.
-    pub fn call_boolean(self, object: Object, name: &CStr) -> Option<bool> {
-        let method = self.method(self.class_of(object), name, c"()Z")?;
-        self.checked(call!(self, CallBooleanMethodA, object.0, method, std::ptr::null()))
-    }
-
     /// Initialises the class, or waits for the thread that is doing so.
     pub fn set_static_int(self, class: Object, name: &CStr, value: i32) -> Option<()> {
         let field = self.checked(call!(self, GetStaticFieldID, class.0, name.as_ptr(), c"I".as_ptr()))?;
