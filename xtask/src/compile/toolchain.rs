@@ -144,6 +144,10 @@ impl<'a> Toolchain<'a> {
         flags.extend(sysroot.map(|sysroot| format!("--sysroot={}", sysroot.display())));
         flags.extend(paths.iter().map(|(from, to)| remap(from, to)));
         flags.extend(link_flags(target, triple));
+        if triple == "aarch64-unknown-linux-gnu" {
+            // Code that LLVM outlines for size has wrong unwind tables, which break our own threads' stacks.
+            flags.push("-Cllvm-args=-enable-machine-outliner=never".to_owned());
+        }
 
         // A crate may ask for debug information all the same, and that names Zig's headers in the cache.
         let mut cc = zig_arguments(target, triple);
