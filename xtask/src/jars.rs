@@ -94,7 +94,7 @@ impl Jar {
             }
         }
         if self.squeezes {
-            squeezed::squeeze(&mut tree)?;
+            squeezed::squeeze(&mut tree, &project.output.join("packed/squeezed"))?;
         }
         // A jar that has left its folder still tells whether it is the fat one.
         let manifest =

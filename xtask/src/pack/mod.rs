@@ -74,16 +74,7 @@ impl Tree {
         // Not the date of this program, which Cargo may replace while it runs.
         let packer =
             concat!(include_str!("tarball.rs"), include_str!("zip.rs"), include_str!("../../../Cargo.lock"));
-        let key = files::sha256(format!("{} {time} {packer}", self.digest()));
-        let file = cache.join(name);
-        if let Some(packed) =
-            files::read(&file).ok().as_ref().and_then(|old| old.strip_prefix(key.as_bytes()))
-        {
-            return Ok(packed.to_vec());
-        }
-        let packed = self.pack(name, time)?;
-        files::write(&file, [key.as_bytes(), &packed].concat(), files::PLAIN)?;
-        Ok(packed)
+        cached(&cache.join(name), &format!("{} {time} {packer}", self.digest()), || self.pack(name, time))
     }
 
     /// The same files below the folder `top`.
@@ -107,6 +98,17 @@ impl Tree {
         self.add(path, mode & 0o7777, bytes);
         Ok(())
     }
+}
+
+/// What `make` gave the last time, if that had the same `inputs`.
+fn cached(file: &Path, inputs: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let key = files::sha256(inputs);
+    if let Some(made) = files::read(file).ok().as_ref().and_then(|old| old.strip_prefix(key.as_bytes())) {
+        return Ok(made.to_vec());
+    }
+    let made = make()?;
+    files::write(file, [key.as_bytes(), &made].concat(), files::PLAIN)?;
+    Ok(made)
 }
 
 /// Year, month, day, hour, minute and second in UTC.
@@ -154,6 +156,14 @@ mod tests {
         tree.add("top/../../evil", files::PLAIN, "");
         let error = Tree::unpack("a.zip", &tree.pack("a.zip", 0).unwrap()).unwrap_err();
         assert!(error.to_string().contains("not plain and relative"), "{error}");
+    }
+
+    #[test]
+    fn a_result_is_made_again_only_for_other_inputs() {
+        let folder = tempfile::tempdir().unwrap();
+        let get =
+            |inputs, made: &str| cached(&folder.path().join("a/b"), inputs, || Ok(made.into())).unwrap();
+        assert_eq!([get("x", "1"), get("x", "2"), get("y", "3")], [b"1", b"1", b"3"]);
     }
 
     #[test]

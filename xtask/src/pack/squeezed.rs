@@ -15,11 +15,12 @@
 //! | The rest | LZMA with no header |
 
 use std::io::{Read, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use lzma_rust2::{LzmaOptions, LzmaReader, LzmaWriter};
 
-use super::{Tree, calls, patched};
+use super::{Tree, cached, calls, patched};
 use crate::files::PLAIN;
 use crate::shell::in_parallel;
 
@@ -49,15 +50,27 @@ const RECIPES: [Recipe; 3] = [
     },
 ];
 
-/// Replaces the rarer libraries among a jar's files.
-pub fn squeeze(jar: &mut Tree) -> Result<()> {
+/// Replaces the rarer libraries among a jar's files. That is slow, so the last results stay in `cache`.
+pub fn squeeze(jar: &mut Tree, cache: &Path) -> Result<()> {
+    let encoders = concat!(
+        include_str!("squeezed.rs"),
+        include_str!("calls.rs"),
+        include_str!("patched.rs"),
+        include_str!("../../../Cargo.lock")
+    );
+    let mut libraries = jar.clone();
+    libraries.0.retain(|path, _| path.starts_with("pyrite/"));
+    let inputs = libraries.digest() + encoders;
     let recipes: Vec<_> = RECIPES.iter().filter(|recipe| jar.0.contains_key(recipe.path)).collect();
-    for (recipe, bytes) in recipes.iter().zip(in_parallel(&recipes, |recipe| encode(jar, recipe))?) {
+    let encoded =
+        in_parallel(&recipes, |recipe| cached(&cache.join(recipe.path), &inputs, || encode(jar, recipe)))?;
+    for (recipe, bytes) in recipes.iter().zip(encoded) {
         jar.0.remove(recipe.path);
         jar.add(format!("{}{SUFFIX}", recipe.path), PLAIN, bytes);
     }
     if let (Some(library), Some(other)) = (jar.0.get(ARM64), jar.0.get(X64)) {
-        let bytes = patched::encode(&library.bytes, X64, &other.bytes);
+        let bytes =
+            cached(&cache.join(ARM64), &inputs, || Ok(patched::encode(&library.bytes, X64, &other.bytes)))?;
         jar.0.remove(ARM64);
         jar.add(format!("{ARM64}{PATCHED_SUFFIX}"), PLAIN, bytes);
     }
@@ -214,7 +227,7 @@ mod tests {
         partial.0.retain(|path, _| ![X64, ARM64].contains(&path.as_str()));
         for plain in [libraries(), partial] {
             let (mut jar, mut expected) = (plain.clone(), Vec::new());
-            squeeze(&mut jar).unwrap();
+            squeeze(&mut jar, &work.path().join("cache")).unwrap();
             assert_eq!(jar.0.keys().filter(|path| path.ends_with(SUFFIX)).count(), RECIPES.len());
             for (path, member) in &plain.0 {
                 assert!(read(&jar, path).unwrap() == member.bytes, "{path}");
@@ -237,7 +250,7 @@ mod tests {
     #[test]
     fn damage_is_noticed() {
         let mut jar = libraries();
-        squeeze(&mut jar).unwrap();
+        squeeze(&mut jar, tempfile::tempdir().unwrap().path()).unwrap();
         jar.0.get_mut(X64).unwrap().bytes.reverse();
         assert!(read(&jar, RECIPES[0].path).is_err() && read(&jar, ARM64).is_err());
         jar.0.remove(X64);
