@@ -65,9 +65,9 @@ impl Setup<'_> {
     }
 }
 
-/// Runs a program that must succeed, without showing its standard output. Linux counts our own memory as the
-/// child's until it starts, so no peak is below ours.
+/// Runs a program that must succeed, without showing its standard output.
 pub fn measure(command: &mut Command) -> Result<Cost> {
+    let own_peak = reset_own_peak().unwrap_or(0.0);
     let started = Instant::now();
     let child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn();
     let pid = child.with_context(|| format!("cannot start {command:?}"))?.id() as libc::pid_t;
@@ -81,7 +81,16 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
     let (seconds, status) = (started.elapsed().as_secs_f64(), ExitStatus::from_raw(status));
     ensure!(status.success(), "{command:?} failed ({status})");
     let units_per_mebibyte = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
-    Ok(Cost { seconds, peak_mebibytes: usage.ru_maxrss as f64 / f64::from(units_per_mebibyte) })
+    let peak = usage.ru_maxrss as f64 / f64::from(units_per_mebibyte);
+    Ok(Cost { seconds, peak_mebibytes: if peak > own_peak + 1.0 { peak } else { f64::NAN } })
+}
+
+/// Linux starts a child's peak memory at ours, which hides a smaller one. Returns what is left of ours, in MiB.
+fn reset_own_peak() -> Option<f64> {
+    let _ = std::fs::write("/proc/self/clear_refs", "5");
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next())?;
+    Some(kibibytes.parse::<f64>().ok()? / 1024.0)
 }
 
 /// The median cost of each command. They take turns, so that a busy spell hits them all.
