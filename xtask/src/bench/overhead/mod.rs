@@ -65,11 +65,18 @@ fn added<const N: usize>(readings: &[Readings; N]) -> Vec<Readings> {
 
 pub fn startup(setup: &Setup) -> Result<()> {
     let rig = Rig::new(setup)?;
-    let [time, memory] = in_turns(15, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {
-        let cost = measure(&mut rig.java(profiler, "event=cpu", &["Hello"]))?;
-        Ok([cost.seconds * 1e3, cost.peak_mebibytes])
-    })?;
+    let [time, first_time, memory] =
+        in_turns(15, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {
+            // A second after the machine's last perf event, the kernel turns them off, and is slow to turn them on.
+            if matches!(profiler, Pyrite | Peer) {
+                std::thread::sleep(Duration::from_millis(1500));
+            }
+            let hello = || measure(&mut rig.java(profiler, "event=cpu", &["Hello"]));
+            let (first, cost) = (hello()?, hello()?);
+            Ok([cost.seconds * 1e3, first.seconds * 1e3, cost.peak_mebibytes])
+        })?;
     judge(&format!("ms added to a hello world of {:.0} ms", time[3].median()), &added(&time), 0.33);
+    judge("and when it opens the machine's first perf event", &added(&first_time), 0.33);
     judge("MiB of resident memory added to it", &added(&memory), 0.5);
 
     let [start] = in_turns(3, [Pyrite, Peer], |profiler| {
