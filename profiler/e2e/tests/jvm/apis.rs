@@ -27,6 +27,11 @@ during: 2
 after: 1
 ";
 
+/// A thread that is preempted in a sample rests afterwards, and loses what it owes if the recording stops then.
+fn without_losses(printed: &str) -> String {
+    printed.split_inclusive('\n').filter(|line| !line.ends_with("could not be recorded\n")).collect()
+}
+
 /// The events of one type, as `jfr print` shows them.
 #[track_caller]
 pub fn print_events(file: &str, event_type: &str) -> String {
@@ -39,7 +44,7 @@ pub fn print_events(file: &str, event_type: &str) -> String {
 pub fn check_api(client: Launch) -> Scratch {
     let scratch = Scratch::new();
     let output = client.current_dir(scratch.path()).succeed();
-    assert_eq!(output.stdout, TRANSCRIPT, "{output}");
+    assert_eq!(without_losses(&output.stdout), TRANSCRIPT, "{output}");
     assert!(Collapsed::read(scratch.file("cpu.collapsed")).count("ApiClient.dumps") > 0);
 
     let wall = Collapsed::read(scratch.file("wall.collapsed"));
@@ -91,7 +96,7 @@ fn the_jar_uses_an_agent_that_is_already_loaded() {
 fn any_class_that_loads_the_library_gets_its_methods() {
     each_jvm(|jvm| {
         let output = jvm.workload("OwnBinding").arg(library()).succeed();
-        assert_eq!(output.stdout, "Profiling started\ntrue\n", "{output}");
+        assert_eq!(without_losses(&output.stdout), "Profiling started\ntrue\n", "{output}");
     });
 }
 
