@@ -87,9 +87,18 @@ unsafe fn watch_lifecycle(java_vm: *mut JavaVM) -> Result<(), JvmtiError> {
     }
     LoadedLibrary::pin_self();
     JAVA_VM.store(java_vm, Ordering::Release);
+    let callbacks = [Callback::VmInit(on_vm_init), Callback::VmDeath(on_vm_death)];
     // SAFETY: the caller vouches for it.
-    let jvmti =
-        unsafe { Jvmti::new(java_vm, &[Callback::VmInit(on_vm_init), Callback::VmDeath(on_vm_death)]) };
+    let create = || unsafe { Jvmti::new(java_vm, &callbacks) };
+    // A starting JVM answers an attach a moment before it offers JVMTI.
+    let mut jvmti = create();
+    for _ in 0..500 {
+        if !jvmti.as_ref().is_err_and(JvmtiError::is_too_early) {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        jvmti = create();
+    }
     jvmti?.set_enabled(&[Event::VmInit, Event::VmDeath], true)
 }
 

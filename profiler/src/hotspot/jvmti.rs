@@ -139,6 +139,14 @@ mod classes;
 mod extras;
 mod sampling;
 
+impl JvmtiError {
+    /// How [`Jvmti::new`] fails between the loading of agents and the live phase.
+    pub fn is_too_early(&self) -> bool {
+        const JNI_EDETACHED: u32 = 2;
+        self.0 == JNI_EDETACHED
+    }
+}
+
 impl Jvmti {
     /// A new environment with these callbacks, none of them enabled yet.
     ///
