@@ -94,7 +94,9 @@ fn perf_events_are_counted_exactly() {
     for (routine, event, frame) in cases {
         let (stacks, output) = profile(with_tracefs(native_calls(routine, 0)), &format!("event={event}"));
         let count = stacks.count_where(|frames| frames[0] == "NativeCalls.main" && has(frames, frame));
-        assert!((100..=110).contains(&count), "{event}: {count} in {stacks}{output}");
+        // Only page faults also happen there unasked: in code, stacks and the sampler's own memory.
+        let most = if event == "page-faults" { 150 } else { 110 };
+        assert!((100..=most).contains(&count), "{event}: {count} in {stacks}{output}");
     }
 
     let (stacks, _) = profile(native_calls("block", 50), "event=context-switches");

@@ -74,7 +74,8 @@ fn jfrsync_adds_the_jdks_events_at_exit() {
         let scratch = Scratch::new();
         let file = scratch.file("both.jfr");
         let options = format!("start,event=cpu,interval=2ms,lock,jfrsync=profile,file={file}");
-        let output = jvm.workload("Mixed").flag("-Xmx32m").arg("500").agent(options).succeed();
+        // The JDK's recorder may use up most of the CPU limit as it starts, and there must still be a collection.
+        let output = jvm.workload("Mixed").flags(["-Xmx32m", "-Xmn2m"]).arg("1000").agent(options).succeed();
         assert_eq!(names_in(scratch.path()), ["both.jfr"], "{output}");
 
         let ours = convert(&file, &["--cpu"]);
