@@ -93,7 +93,8 @@ impl Cmd {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]);
         // The developer's own settings must neither change a result nor send a test's profile anywhere.
-        let leaks = ["PYROSCOPE_", "ASPROF_", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
+        let leaks =
+            ["PYROSCOPE_", "OTEL_", "ASPROF_", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
         for (name, _) in std::env::vars_os() {
             if leaks.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);

@@ -39,7 +39,7 @@ public class Budget {
         return THREADS.getCurrentThreadCpuTime() - start;
     }
 
-    private static long idle(long millis) throws InterruptedException {
+    static long idle(long millis) throws InterruptedException {
         long start = System.nanoTime();
         Thread.sleep(millis);
         return System.nanoTime() - start;
@@ -60,7 +60,7 @@ public class Budget {
         return mebibytes << 20;
     }
 
-    private static long contend(long millis) throws InterruptedException {
+    static long contend(long millis) throws InterruptedException {
         long[] waited = new long[1];
         Thread waiter = new Thread(() -> waited[0] = awaitMonitor());
         synchronized (MONITOR) {

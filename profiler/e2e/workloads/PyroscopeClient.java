@@ -2,6 +2,7 @@ import io.pyroscope.PyroscopeAsyncProfiler;
 import io.pyroscope.http.Format;
 import io.pyroscope.javaagent.EventType;
 import io.pyroscope.javaagent.ProfilerDelegate;
+import io.pyroscope.javaagent.ProfilerSdk;
 import io.pyroscope.javaagent.PyroscopeAgent;
 import io.pyroscope.javaagent.Snapshot;
 import io.pyroscope.javaagent.api.Exporter;
@@ -15,6 +16,7 @@ import io.pyroscope.javaagent.impl.QueuedExporter;
 import io.pyroscope.labels.v2.ConstantContext;
 import io.pyroscope.labels.v2.LabelsSet;
 import io.pyroscope.labels.v2.Pyroscope;
+import io.pyroscope.labels.v2.ScopedContext;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -23,10 +25,11 @@ import java.nio.file.Paths;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.stream.Stream;
 
-/** `labels|parts|logger|cycles URL`: drives the agent through its Java API. */
+/** `labels|span|parts|logger|cycles URL`: drives the agent through its Java API. */
 public class PyroscopeClient {
     public static void main(String[] args) throws Exception {
         Config.Builder config = new Config.Builder()
@@ -36,6 +39,9 @@ public class PyroscopeClient {
                 .setUploadInterval(Duration.ofMillis(200));
         if (args[0].equals("labels")) {
             labels(config);
+        } else if (args[0].equals("span")) {
+            ProfilerApi api = new ProfilerSdk();
+            workInSpan(api, api.registerConstant("GET /"));
         } else if (args[0].equals("parts")) {
             parts(config.build());
         } else if (args[0].equals("logger")) {
@@ -65,7 +71,7 @@ public class PyroscopeClient {
         long spanName = Pyroscope.LabelsWrapper.registerConstant("GET /");
         Pyroscope.setStaticLabels(Collections.singletonMap("pod", "static"));
         PyroscopeAgent.start(config.setFormat(Format.PPROF).setProfilingEvent(EventType.CPU).build());
-        Pyroscope.LabelsWrapper.run(new LabelsSet("route", "/a,b😀"), PyroscopeClient::inScope);
+        Pyroscope.LabelsWrapper.run(new LabelsSet("http-route", "/a,b😀"), PyroscopeClient::inScope);
         io.pyroscope.labels.Pyroscope.LabelsWrapper.run(new io.pyroscope.labels.LabelsSet("outer", 1), () -> {
             io.pyroscope.labels.Pyroscope.LabelsWrapper.run(
                     new io.pyroscope.labels.LabelsSet("inner", 2), PyroscopeClient::inMergedScopes);
@@ -83,14 +89,29 @@ public class PyroscopeClient {
         inConstant();
         constant.deactivate();
 
-        ProfilerApi api = ProfilerApiHolder.INSTANCE.get();
+        workInSpan(ProfilerApiHolder.INSTANCE.get(), spanName);
+        afterAll();
+        closeElsewhere(new io.pyroscope.labels.ScopedContext(new io.pyroscope.labels.LabelsSet("moved", 1))::close);
+        afterMovedScope();
+        io.pyroscope.labels.Pyroscope.LabelsWrapper.run(new io.pyroscope.labels.LabelsSet("next", 1), PyroscopeClient::inNextScope);
+        closeElsewhere(new ScopedContext(new LabelsSet("moved", "2"))::close);
+        afterMovedScope();
+        PyroscopeAgent.stop();
+    }
+
+    private static void closeElsewhere(Runnable close) {
+        CompletableFuture.runAsync(() -> Pyroscope.LabelsWrapper.run(new LabelsSet("closer", "1"), () -> {
+            close.run();
+            afterClosing();
+        })).join();
+    }
+
+    private static void workInSpan(ProfilerApi api, long spanName) {
         api.setTracingContext(255, spanName);
         api.setTraceId("f123456789abcdef0123456789abcdef");
         inSpan();
         PyroscopeAsyncProfiler.getAsyncProfiler().setTracingContext(0, 0);
         api.clearTraceId();
-        afterAll();
-        PyroscopeAgent.stop();
     }
 
     private static void parts(Config config) {
@@ -168,6 +189,18 @@ public class PyroscopeClient {
     }
 
     private static void inSpan() {
+        Budget.burn(40);
+    }
+
+    private static void afterMovedScope() {
+        Budget.burn(40);
+    }
+
+    private static void inNextScope() {
+        Budget.burn(40);
+    }
+
+    private static void afterClosing() {
         Budget.burn(40);
     }
 

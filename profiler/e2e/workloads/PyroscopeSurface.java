@@ -20,9 +20,14 @@ import io.pyroscope.javaagent.impl.EnvConfigurationProvider;
 import io.pyroscope.javaagent.impl.PropertiesConfigurationProvider;
 import io.pyroscope.javaagent.impl.PyroscopeExporter;
 import io.pyroscope.javaagent.impl.SamplingProfilingScheduler;
+import io.pyroscope.labels.pb.JfrLabels;
+import io.pyroscope.labels.pb.JfrLabels.LabelsSnapshot;
 import io.pyroscope.labels.v2.LabelsSet;
 import io.pyroscope.labels.v2.Pyroscope;
 import io.pyroscope.labels.v2.ScopedContext;
+import io.pyroscope.vendor.one.profiler.AsyncProfiler;
+import io.pyroscope.vendor.one.profiler.Counter;
+import io.pyroscope.vendor.one.profiler.Events;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
@@ -66,6 +71,17 @@ public class PyroscopeSurface {
         }
         Snapshot snapshot = new Snapshot(Format.JFR, EventType.CPU, Instant.EPOCH, Instant.MAX, new byte[1], Pyroscope.LabelsWrapper.dump());
         show("snapshot", snapshot.started, snapshot.ended == Instant.MAX, snapshot.labels.toByteArray().length > 0, PyroscopeAgent.isStarted());
+        LabelsSnapshot built = snapshot.labels.toBuilder().putStrings(300, "é")
+                .putContexts(-5, JfrLabels.Context.newBuilder().putLabels(300, -1).build()).build();
+        LabelsSnapshot read = LabelsSnapshot.parseFrom(built.toByteArray());
+        show("message", read.equals(built), read.getStringsMap().containsValue("inner"), read.getStringsOrThrow(300),
+                read.getContextsOrThrow(-5).getLabelsOrThrow(300), read.getContextsCount() - snapshot.labels.getContextsCount());
+        AsyncProfiler profiler = AsyncProfiler.getInstance();
+        profiler.start(Events.CPU, 1_000_000);
+        Budget.burn(50);
+        profiler.stop();
+        show("additions", AppName.parse("a{b=c}").newBuilder().addLabelIfAbsent("b", "x").addLabelsIfAbsent(AppName.parseLabels("d=e")).build(),
+                profiler.getSamples() > 0, profiler.dumpCollapsed(Counter.TOTAL).contains("Budget.burn"));
         Pyroscope.LabelsWrapper.clear();
     }
 

@@ -27,7 +27,8 @@ mod write;
 pub use java_text::decode_text;
 pub use loss::{add_lost_stacks, describe_loss};
 pub use model::Profile;
-pub use view::{NameStyle, Pattern, View};
+pub use names::without_hidden_tail;
+pub use view::{NameStyle, Pattern, ProfileType, View};
 #[cfg(feature = "convert")]
 pub use write::write_difference;
 pub use write::{Format, has_visible_samples, write};

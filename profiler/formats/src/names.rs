@@ -88,6 +88,11 @@ fn push_class(name: &mut String, class: &str, style: NameStyle) {
     }
 }
 
+/// A class's name without the address or number that a hidden class has anew in each JVM.
+pub fn without_hidden_tail(class: &str) -> &str {
+    &class[..hidden_tail_start(class)]
+}
+
 /// Finds what makes a hidden class's name unique. No identifier starts with a digit, so that is the first
 /// separator before one: `/0x7f00`, `.0x7f00`, `+0x7f00` or `/123`.
 fn hidden_tail_start(class: &str) -> usize {

@@ -33,12 +33,17 @@ pub struct View {
     pub traces: usize,
     /// The most methods that text lists: 0 for none, `usize::MAX` for all.
     pub flat: usize,
-    /// The name and unit of the values in pprof and OTLP, in place of the event's own.
-    pub value_type: Option<(&'static str, &'static str)>,
-    /// The same for the sampling period.
-    pub period_type: Option<(&'static str, &'static str)>,
+    /// What pprof and OTLP call each series, in place of its event's own names.
+    pub types: Vec<ProfileType<'static>>,
     /// OTLP's resource attributes, such as `service.name`.
     pub resource: Vec<(String, String)>,
+}
+
+/// The name and the unit of a series' values, and of its sampling period.
+#[derive(Clone, Copy, Debug)]
+pub struct ProfileType<'a> {
+    pub value: (&'a str, &'a str),
+    pub period: (&'a str, &'a str),
 }
 
 /// How frames are spelled.

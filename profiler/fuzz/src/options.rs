@@ -44,12 +44,15 @@ pub fn read_settings(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
     let Ok(arguments) = pyrite_options::parse(text) else { return };
     let Ok(settings) = upload::Settings::read(&arguments) else { return };
-    assert!(settings.server.origin.starts_with("http") && !settings.server.origin.contains('@'));
-    assert!(settings.server.path.bytes().all(|byte| byte.is_ascii_graphic()));
+    assert!(
+        settings.destination.server.origin.starts_with("http")
+            && !settings.destination.server.origin.contains('@')
+    );
+    assert!(settings.path.bytes().all(|byte| byte.is_ascii_graphic()));
     assert!(!settings.app.is_empty() && settings.labels.len() <= upload::MAX_LABELS);
     // These go unescaped into `app{key=value,...}`.
     let names = settings.labels.iter().flat_map(|(key, value)| [key, value]).chain([&settings.app]);
     names.for_each(|name| assert!(!name.contains(['{', '}', ','])));
-    assert!(settings.headers.values().all(|value| !value.as_bytes().contains(&b'\n')));
-    settings.redact(text, &[]);
+    assert!(settings.destination.headers.values().all(|value| !value.as_bytes().contains(&b'\n')));
+    settings.destination.redact(text, &[]);
 }

@@ -44,6 +44,8 @@ pub struct Arguments {
     pub output: Option<Output>,
     /// A pattern for [`expand_pattern`](crate::expand_pattern).
     pub file: Option<String>,
+    /// Where reports are posted, in place of a file.
+    pub endpoint: Option<Endpoint>,
     /// Sum weights instead of counting samples.
     pub total: bool,
     pub threads: bool,
@@ -115,6 +117,11 @@ impl Arguments {
         self.output == Some(Output::Jfr) && self.file.is_some()
     }
 
+    /// Whether a start with these sends its samples to a server as it runs.
+    pub fn uploads(&self) -> bool {
+        self.pyroscope.is_some() || self.endpoint.is_some()
+    }
+
     /// Whether a range of a history is asked for.
     pub fn has_range(&self) -> bool {
         self.from.is_some() || self.to.is_some()
@@ -174,6 +181,14 @@ pub enum Output {
     Methods,
     /// The 2017 `dumpRawTraces`.
     RawTraces,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    /// A pattern, like a file's.
+    Url(String),
+    /// The one in OpenTelemetry's settings.
+    Otel,
 }
 
 /// How frames are named.

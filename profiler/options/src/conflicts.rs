@@ -49,6 +49,10 @@ impl Arguments {
                 "from and to choose a range of a history, for dump and stop. Start with keep, such as keep=15m",
             ),
             (
+                self.endpoint.is_some() && self.pyroscope.is_some(),
+                "A recording has one server. For the other, start a second recording, with `name`",
+            ),
+            (
                 has_upload_settings && self.pyroscope.is_none(),
                 "app and pyroscope-set describe uploads. Add pyroscope=URL",
             ),
@@ -67,6 +71,10 @@ impl Arguments {
             (
                 is_text_by_default && [".gz", ".json"].iter().any(|extension| name.ends_with(extension)),
                 "Only jfrconv writes .gz and .json files. Record to a .jfr file and convert that, or name a format",
+            ),
+            (
+                output == Output::Jfr && self.endpoint.is_some(),
+                "Flight Recorder requires a local file. Post otlp or pprof, or take pyroscope=URL",
             ),
             (
                 output == Output::Jfr && !(self.include.is_empty() && self.exclude.is_empty()),

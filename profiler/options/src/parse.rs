@@ -73,6 +73,9 @@ fn fill_in_defaults(arguments: &mut Arguments) -> Result<(), Fault> {
     if let (None, Some(file)) = (arguments.output, &arguments.file) {
         arguments.output = Some(output_for_file(file)?);
     }
+    if arguments.endpoint.is_some() {
+        arguments.output.get_or_insert(Output::Otlp);
+    }
     if arguments.output.is_some() {
         arguments.action.get_or_insert(Action::Dump);
     }

@@ -138,8 +138,10 @@ pub static OPTIONS: &[Spec] = &[
     spec(Formats, "pprof", Absent, &[], |a, _| set(&mut a.output, Some(Output::Pprof)),
         "A pprof profile"),
 
-    spec(Report, "file", Required("FILE"), &["-f", "--file"], |a, v| set(&mut a.file, Some(v.into())),
-        "Where to write. Unless a format is given, .html, .jfr, .collapsed, .folded, .pprof, .pb and .otlp choose one"),
+    spec(Report, "file", Required("FILE"), &["-f", "--file"], file,
+        "Where to write, or a URL to post to. Unless a format is given, .html, .jfr, .collapsed, .folded, .pprof, .pb and .otlp choose one"),
+    spec(Report, "otel", Absent, &["--otel"], otel,
+        "Post to the JVM's OTEL_EXPORTER_OTLP_ENDPOINT, in place of a file"),
     spec(Report, "total", Absent, &["--total"], |a, _| set(&mut a.total, true),
         "Sum nanoseconds, bytes or events"),
     spec(Report, "samples", Absent, &["--samples"], |a, _| set(&mut a.total, false),

@@ -363,3 +363,22 @@ pub fn pyroscope_setting(arguments: &mut Arguments, value: &str) -> Outcome {
     let name = name.strip_prefix("PYROSCOPE_").unwrap_or(&name);
     push(&mut arguments.pyroscope_settings, (name.to_owned(), value.to_owned()))
 }
+
+pub fn file(arguments: &mut Arguments, value: &str) -> Outcome {
+    (arguments.file, arguments.endpoint) = if is_url(value) {
+        (None, Some(Endpoint::Url(value.to_owned())))
+    } else {
+        (Some(value.to_owned()), None)
+    };
+    Ok(())
+}
+
+pub fn otel(arguments: &mut Arguments, _: &str) -> Outcome {
+    (arguments.file, arguments.endpoint) = (None, Some(Endpoint::Otel));
+    Ok(())
+}
+
+fn is_url(file: &str) -> bool {
+    file.split_once("://")
+        .is_some_and(|(scheme, _)| ["http", "https"].contains(&scheme.to_lowercase().as_str()))
+}

@@ -16,7 +16,7 @@ use pyrite_core::store::labels::Tags;
 
 use crate::log::log;
 
-/// Written by its own thread alone. Never freed, only reused.
+/// Written by its own thread, except in [`replace_labels`]. Never freed, only reused.
 #[derive(Default)]
 struct Cell {
     /// 0 while the cell is free.
@@ -47,9 +47,7 @@ impl Drop for Owned {
 
 /// Notes that a thread is being sampled, and returns its tags. Safe in a signal handler.
 pub fn sampled(&Observation { tid, time_nanos, .. }: &Observation) -> Tags {
-    let mut chain =
-        std::iter::successors(BUCKETS[tid as usize % BUCKETS.len()].get(), |cell| cell.next.get());
-    let Some(cell) = chain.find(|cell| cell.tid.load(Acquire) == tid) else { return Tags::default() };
+    let Some(cell) = Cell::of(tid) else { return Tags::default() };
     cell.last_sample.store(time_nanos.wrapping_sub(clock::lead_over_java()), Relaxed);
     cell.read()
 }
@@ -77,7 +75,22 @@ pub fn update(is_virtual: bool, change: impl FnOnce(&mut Tags)) {
     });
 }
 
+/// Changes the labels of a platform thread, if it still has the `old` ones. A change that the thread makes itself at the
+/// same moment wins.
+pub fn replace_labels(tid: Tid, old: u32, new: u32) {
+    let replace = |ids: u64| (ids as u32 == old).then_some(ids >> 32 << 32 | u64::from(new));
+    if let Some(cell) = Cell::of(tid) {
+        _ = cell.words[0].try_update(Relaxed, Relaxed, replace);
+    }
+}
+
 impl Cell {
+    fn of(tid: Tid) -> Option<&'static Self> {
+        let chain =
+            std::iter::successors(BUCKETS[tid as usize % BUCKETS.len()].get(), |cell| cell.next.get());
+        chain.copied().find(|cell| cell.tid.load(Acquire) == tid)
+    }
+
     fn claim(tid: Tid) -> &'static Self {
         let mut link = &BUCKETS[tid as usize % BUCKETS.len()];
         loop {

@@ -63,17 +63,18 @@ fn remember(jni: Jni, class: &Object) {
     }
 }
 
+/// Also binds the other methods.
 pub extern "system" fn register(jni: Jni, class: Object) -> i32 {
-    os::catch_panic(|| remember(jni, &class));
+    os::catch_panic(|| bind(jni, &class).map(|()| remember(jni, &class)));
     state()
 }
 
-pub extern "system" fn last_sample<'a>(jni: Jni<'a>, _: Object) -> Object<'a> {
+extern "system" fn last_sample<'a>(jni: Jni<'a>, _: Object) -> Object<'a> {
     let buffer = os::catch_panic(|| jni.direct_buffer(contexts::own_last_sample()?)).flatten();
     buffer.map(Local::into_result).unwrap_or_default()
 }
 
-pub extern "system" fn emit(jni: Jni, _: Object, start: i64, end: i64, tag: Object) {
+extern "system" fn emit(jni: Jni, _: Object, start: i64, end: i64, tag: Object) {
     if let (Ok(duration_nanos), true) = (u64::try_from(end.wrapping_sub(start)), notes::is_open()) {
         os::catch_panic(|| {
             let span = NoteKind::Span { duration_nanos, thread: None, tag: jni.text(&tag) };

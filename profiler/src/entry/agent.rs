@@ -11,6 +11,7 @@ use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os::{self, LoadedLibrary};
 use pyrite_options::Arguments;
 
+use super::copies::defer_to_first_copy;
 use super::parse_command;
 use crate::log::{Level, Log, log};
 use crate::recording::{self, execute_logging};
@@ -32,8 +33,9 @@ static WAITING: Mutex<Vec<Arguments>> = Mutex::new(Vec::new());
 pub unsafe extern "system" fn Agent_OnLoad(
     java_vm: *mut JavaVM,
     options: *const c_char,
-    _: *mut c_void,
+    reserved: *mut c_void,
 ) -> i32 {
+    defer_to_first_copy!(c"Agent_OnLoad"(java_vm: *mut JavaVM, options: *const c_char, reserved: *mut c_void) -> i32);
     let load = || {
         // SAFETY: the JVM passes null or a C string.
         let Ok(arguments) = (unsafe { parse_command(options) }) else { return BAD_ARGUMENTS };
@@ -54,8 +56,9 @@ pub unsafe extern "system" fn Agent_OnLoad(
 pub unsafe extern "system" fn Agent_OnAttach(
     java_vm: *mut JavaVM,
     options: *const c_char,
-    _: *mut c_void,
+    reserved: *mut c_void,
 ) -> i32 {
+    defer_to_first_copy!(c"Agent_OnAttach"(java_vm: *mut JavaVM, options: *const c_char, reserved: *mut c_void) -> i32);
     let attach = || {
         // SAFETY: the JVM passes null or a C string.
         let Ok(arguments) = (unsafe { parse_command(options) }) else { return BAD_ARGUMENTS };

@@ -9,7 +9,8 @@ use pyrite_core::os;
 use pyrite_core::os::memory::Address;
 use pyrite_options::{Action, Arguments, Output, parse};
 
-use super::agent;
+use super::copies::defer_to_first_copy;
+use super::{agent, pyroscope};
 use crate::annotations::spans;
 use crate::{recording, threads};
 
@@ -49,11 +50,17 @@ impl Error {
 /// # Safety
 /// Only the JVM calls this.
 #[unsafe(no_mangle)]
-pub unsafe extern "system" fn JNI_OnLoad(java_vm: *mut JavaVM, _: *mut c_void) -> i32 {
+pub unsafe extern "system" fn JNI_OnLoad(java_vm: *mut JavaVM, reserved: *mut c_void) -> i32 {
+    defer_to_first_copy!(c"JNI_OnLoad"(java_vm: *mut JavaVM, reserved: *mut c_void) -> i32);
     os::catch_panic(|| {
         // SAFETY: Java code is running on this thread.
         let vm = unsafe { agent::join(java_vm) }.ok()?;
-        vm.with_jni(|jni| loading_class(vm, jni).map(|class| bind(jni, &class)))
+        vm.with_jni(|jni| {
+            if let Some(class) = loading_class(vm, jni) {
+                bind(jni, &class);
+                pyroscope::bind(jni, &class);
+            }
+        })
     });
     JNI_VERSION_1_6
 }
@@ -159,10 +166,8 @@ extern "system" fn samples(jni: Jni, _: Object) -> i64 {
 #[unsafe(export_name = "Java_one_profiler_AsyncProfiler_filterThread0")]
 extern "system" fn filter_thread(jni: Jni, _: Object, thread: Object, is_included: u8) {
     answer(jni, |vm| {
-        let tid = thread.non_null().map_or(Some(os::threads::current()), |thread| {
-            // If the thread is still there, its id was not read from freed memory.
-            vm.tid_of(&vm.java_thread(jni, thread)?).filter(|_| vm.java_thread(jni, thread).is_some())
-        });
+        let tid =
+            thread.non_null().map_or(Some(os::threads::current()), |thread| vm.tid_of_live(jni, thread));
         if let Some(tid) = tid {
             threads::filter::set(tid, is_included != 0);
         }
@@ -172,15 +177,6 @@ extern "system" fn filter_thread(jni: Jni, _: Object, thread: Object, is_include
 
 #[unsafe(export_name = "Java_one_profiler_Recording_registerNatives")]
 extern "system" fn register_recording(jni: Jni, class: Object) -> i32 {
+    defer_to_first_copy!(c"Java_one_profiler_Recording_registerNatives"(jni: Jni, class: Object) -> i32);
     spans::register(jni, class)
-}
-
-#[unsafe(export_name = "Java_one_profiler_Recording_getThreadLocalBuffer")]
-extern "system" fn last_sample<'a>(jni: Jni<'a>, class: Object) -> Object<'a> {
-    spans::last_sample(jni, class)
-}
-
-#[unsafe(export_name = "Java_one_profiler_Recording_emitSpan")]
-extern "system" fn emit_span(jni: Jni, class: Object, start: i64, end: i64, tag: Object) {
-    spans::emit(jni, class, start, end, tag);
 }

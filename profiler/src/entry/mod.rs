@@ -2,6 +2,7 @@
 
 mod agent;
 mod c_api;
+mod copies;
 mod java_api;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod musl;

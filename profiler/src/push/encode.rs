@@ -1,39 +1,23 @@
-//! From windows to requests.
+//! From windows to Pyroscope's requests. Every format gives the series that JFR gives, as far as its route allows.
 
-use std::io::Write;
+use std::collections::BTreeMap;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use pyrite_core::os::clock;
-use pyrite_formats::model::{Detail, Event, Series};
+use pyrite_formats::model::{Event, Series, Setting};
 use pyrite_formats::protobuf::Message;
-use pyrite_formats::{NameStyle, Profile, View};
+use pyrite_formats::{Profile, ProfileType, View};
 use pyrite_options::percent_encode;
 use pyrite_options::upload::{Format, Settings};
 
 use super::measures::{self, Measure, NANOS_PER_SECOND};
 use super::parts::{self, Shape};
+use super::request::{Packing, Upload, gzip};
 
-/// One request.
-#[derive(Clone, Default)]
-pub struct Upload {
-    /// The path and query.
-    pub target: String,
-    pub content_type: String,
-    pub body: Vec<u8>,
-    pub packing: Packing,
-    pub samples: u64,
-}
+/// The server inflates no more of a part of a JFR upload, but takes a larger one that is not compressed.
+const MAX_INFLATED_BYTES: usize = 4 << 20;
+const NANOS_PER_MILLI: u64 = 1_000_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Packing {
-    #[default]
-    AsSent,
-    /// Sent with `Content-Encoding: gzip`.
-    Gzip,
-    /// Compressed only for the queue, since `/ingest` ignores that header.
-    GzipUntilSent,
-}
+type Labels = BTreeMap<String, String>;
 
 /// A span of time in Unix nanoseconds.
 #[derive(Clone, Copy)]
@@ -44,34 +28,31 @@ pub struct Span {
 
 pub struct Encoder {
     settings: Settings,
-    /// Once labels have called for JFR it stays, so that the profile types do not flip back and forth.
-    needs_jfr: bool,
-    serial: u64,
+    /// The time of the last upload.
+    stamped: u64,
 }
 
 impl Encoder {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, needs_jfr: false, serial: clock::jitter(999_999) }
+        Self { settings, stamped: 0 }
     }
 
     pub fn window(&mut self, window: &Profile) -> Vec<Upload> {
-        self.needs_jfr |= window.series.len() > 1 || !window.contexts.is_empty();
-        let automatic = if self.settings.thread_names {
-            Format::Pprof
-        } else if self.needs_jfr {
-            Format::Jfr
-        } else {
-            Format::Collapsed
-        };
-        let format = self.settings.format.unwrap_or(automatic);
-        if format == Format::Jfr {
-            return self.jfr_window(window);
+        match self.settings.format {
+            None if self.is_same_when_collapsed(window) => self.collapsed_window(window, false),
+            None | Some(Format::Jfr) => self.jfr_window(window),
+            Some(Format::Collapsed) => self.collapsed_window(window, true),
+            Some(format @ (Format::Pprof | Format::Otlp)) => self.typed_window(window, format),
         }
-        let pairs = window
-            .series
-            .iter()
-            .flat_map(|series| measures::of(series.event).map(move |measure| (series, measure)));
-        pairs.flat_map(|(series, measure)| self.measure(window, series, measure, format)).collect()
+    }
+
+    /// The server reads a type from what follows the last dot of a name, and takes a name without one for CPU. Alloy
+    /// keeps such a suffix in the service's name, and makes that the whole name. `profile_id` discards the upload.
+    fn is_same_when_collapsed(&self, window: &Profile) -> bool {
+        let Settings { app, labels, .. } = &self.settings;
+        let is_lone_cpu = matches!(&window.series[..], [series] if series.event == Event::Cpu);
+        let has_dot = [app].into_iter().chain(labels.get("service_name")).any(|name| name.contains('.'));
+        is_lone_cpu && window.contexts.is_empty() && !has_dot && !labels.contains_key("profile_id")
     }
 
     fn jfr_window(&mut self, window: &Profile) -> Vec<Upload> {
@@ -81,87 +62,108 @@ impl Encoder {
         for (index, series) in window.series.iter().enumerate() {
             match measures::of(series.event).next() {
                 Some(measure) if measures::is_timed(series.event) => {
-                    let mut ticks = measure.extract(series, tick_nanos(series));
+                    let ticks = measure.extract(series, tick_nanos(series));
                     if Some(index) == first_timed {
-                        groups[0].insert(0, ticks);
+                        groups[0].insert(0, ticks)
                     } else {
-                        // The server would add runnable wall samples to the CPU profile.
-                        ticks.samples.iter_mut().for_each(|sample| sample.detail = Detail::Sleeping);
-                        groups.push(vec![ticks]);
+                        groups.push(vec![ticks])
                     }
                 }
                 Some(_) => groups[0].push(series.clone()),
                 None => {}
             }
         }
-        let shape = Shape { by_context: true, is_itemised: true, ..Shape::default() };
+        let event = main_event(window);
+        let settings = [Setting { event: None, name: "event".to_owned(), value: event.to_owned() }];
+        let shape = Shape { by_context: true, is_jfr: true, ..Shape::default() };
         let mut uploads = Vec::new();
         for group in groups {
             for part in parts::split(window, &group, shape) {
-                let recording = write(&part, pyrite_formats::Format::Jfr, &View::default());
+                let mut recording = Vec::new();
+                pyrite_formats::jfr::write_with_settings(&part, &settings, &mut recording)
+                    .expect("a part is small");
                 let labels = pyrite_formats::jfr::labels_snapshot(&part);
                 let upload = self.jfr(&recording, &labels, span(window), &group[0]);
-                let samples =
-                    part.series.iter().flat_map(|series| &series.samples).map(|sample| sample.count).sum();
-                uploads.push(Upload { samples, ..upload });
+                let samples = part.series.iter().map(sample_count).sum();
+                uploads.push(Upload {
+                    samples,
+                    profiles: measures::count_in_jfr(&part.series, event),
+                    ..upload
+                });
             }
         }
         uploads
     }
 
-    fn measure(
-        &mut self,
-        window: &Profile,
-        series: &Series,
-        measure: &Measure,
-        format: Format,
-    ) -> Vec<Upload> {
-        let is_collapsed = format == Format::Collapsed;
-        if is_collapsed && measure.suffix.is_empty() {
-            return Vec::new();
+    fn collapsed_window(&mut self, window: &Profile, has_suffix: bool) -> Vec<Upload> {
+        let mut uploads = Vec::new();
+        for (series, measure) in measures::of_window(&window.series).filter(|(_, it)| !it.suffix.is_empty()) {
+            let unit = if measures::is_timed(series.event) { tick_nanos(series) } else { 1.0 };
+            let shape = Shape { has_short_lines: true, ..Shape::default() };
+            let parts = parts::split(window, &[measure.extract(series, unit)], shape);
+            let suffix =
+                has_suffix.then_some(if series.name == "itimer" { "itimer" } else { measure.suffix });
+            for part in &parts {
+                let text = write(part, pyrite_formats::Format::Collapsed, &view());
+                let upload = self.collapsed(&text, suffix, span(window), series, main_event(window));
+                uploads.push(Upload { samples: sample_count(series) / parts.len() as u64, ..upload });
+            }
         }
-        // These two routes value a sample by the rate or the period.
-        let counts_ticks = measures::is_timed(series.event)
-            && (is_collapsed || format == Format::Otlp && series.event == Event::Cpu);
-        let extracted = measure.extract(series, if counts_ticks { tick_nanos(series) } else { 1.0 });
-        let shape = Shape {
-            by_thread: self.settings.thread_names && !is_collapsed,
-            by_context: !is_collapsed,
-            is_itemised: false,
-            has_short_lines: is_collapsed,
+        uploads
+    }
+
+    /// All types go in one request, since an exit has time for few.
+    fn typed_window(&mut self, window: &Profile, format: Format) -> Vec<Upload> {
+        let extract = |(series, measure): (&Series, &'static Measure)| {
+            // That route values a CPU sample by the period.
+            let unit = if format == Format::Otlp && measure.is_cpu() { tick_nanos(series) } else { 1.0 };
+            let extracted = measure.extract(series, unit);
+            let interval = if unit > 1.0 { unit as u64 } else { series.interval.max(1) };
+            (Series { interval, ..extracted }, measure)
         };
-        let parts = parts::split(window, &[extracted], shape);
-        let samples =
-            series.samples.iter().map(|sample| sample.count).sum::<u64>() / parts.len().max(1) as u64;
+        let (series, measures): (Vec<_>, Vec<_>) = measures::of_window(&window.series).map(extract).unzip();
+        let shape = Shape { by_thread: self.settings.thread_names, by_context: true, ..Shape::default() };
+        let (parts, labels) = (parts::split(window, &series, shape), self.series_labels(main_event(window)));
+        let samples = window.series.iter().map(sample_count).sum::<u64>() / parts.len().max(1) as u64;
         let encode = |mut part: Profile| {
-            let upload = if is_collapsed {
-                let suffix = if series.name == "itimer" { "itimer" } else { measure.suffix };
-                self.collapsed(
-                    &write(&part, pyrite_formats::Format::Collapsed, &view()),
-                    suffix,
-                    span(window),
-                    series,
-                )
-            } else {
-                part.start_nanos = self.stamp(window.start_nanos);
-                if format == Format::Pprof {
-                    self.pprof(&part, measure, shape)
-                } else {
-                    self.otlp_part(part, measure)
-                }
+            part.start_nanos = self.stamp(window.start_nanos);
+            let all = std::mem::take(&mut part.series).into_iter().zip(measures.iter().copied());
+            let filled: Vec<_> = all.filter(|(series, _)| !series.samples.is_empty()).collect();
+            let profiles = filled.len();
+            let upload = match format {
+                Format::Pprof => self.pprof(part, filled, &labels),
+                _ => self.otlp_part(part, filled, &labels),
             };
-            Upload { samples, ..upload }
+            Upload { samples, profiles, ..upload }
         };
         parts.into_iter().map(encode).collect()
     }
 
-    pub fn collapsed(&mut self, text: &[u8], suffix: &str, span: Span, main: &Series) -> Upload {
+    /// Without a `suffix` it is CPU. `main` gives the rate, and `event` the label that a JFR upload would get.
+    pub fn collapsed(
+        &mut self,
+        text: &[u8],
+        suffix: Option<&str>,
+        span: Span,
+        main: &Series,
+        event: &str,
+    ) -> Upload {
+        let mut labels = self.settings.labels.clone();
+        add_event_label(&mut labels, event);
+        let name =
+            suffix.map_or(self.settings.app.clone(), |suffix| format!("{}.{suffix}", self.settings.app));
+        let suffix = suffix.unwrap_or("cpu");
+        let kind =
+            format!("&units={}&aggregationType={}", measures::units(suffix), measures::aggregation(suffix));
         Upload {
-            target: self.ingest_target(Some(suffix), span, main),
+            target: self.ingest_target(&name, &labels, span, main) + &kind,
             content_type: "text/plain".to_owned(),
             body: gzip(text, 1),
+            // The route ignores `Content-Encoding`.
             packing: Packing::GzipUntilSent,
-            samples: 0,
+            profiles: 1,
+            is_for_ingest: true,
+            ..Upload::default()
         }
     }
 
@@ -177,116 +179,139 @@ impl Encoder {
                 // The server overlooks a part without a file name.
                 body.extend(format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"; filename=\"{name}\"\r\n").bytes());
                 body.extend(b"Content-Type: application/octet-stream\r\n\r\n");
-                body.extend(if level == 0 { content.to_vec() } else { gzip(content, level) });
+                let is_plain = level == 0 || content.len() > MAX_INFLATED_BYTES;
+                body.extend(if is_plain { content.to_vec() } else { gzip(content, level) });
                 body.extend(b"\r\n");
             }
         }
         body.extend(format!("--{boundary}--\r\n").bytes());
-        let target = self.ingest_target(None, span, main) + "&format=jfr";
+        let Settings { app, labels, .. } = self.settings.clone();
+        let units = if main.event == Event::Allocation { "objects" } else { "samples" };
         Upload {
-            target,
+            target: self.ingest_target(&app, &labels, span, main)
+                + &format!("&units={units}&aggregationType=sum&format=jfr"),
             content_type: format!("multipart/form-data; boundary={boundary}"),
             body,
+            is_for_ingest: true,
             ..Upload::default()
         }
     }
 
-    /// A JFR upload has no suffix, since its events name their types.
-    fn ingest_target(&mut self, suffix: Option<&str>, span: Span, main: &Series) -> String {
-        let Settings { app, labels, .. } = &self.settings;
-        let (units, aggregation) = match suffix {
-            Some(suffix) => (measures::units(suffix), measures::aggregation(suffix)),
-            None => (if main.event == Event::Allocation { "objects" } else { "samples" }, "sum"),
-        };
-        let suffix = suffix.map(|suffix| format!(".{suffix}")).unwrap_or_default();
+    fn ingest_target(&mut self, name: &str, labels: &Labels, span: Span, main: &Series) -> String {
         let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let name = if labels.is_empty() {
-            format!("{app}{suffix}")
-        } else {
-            format!("{app}{suffix}{{{}}}", labels.join(","))
-        };
+        let name =
+            if labels.is_empty() { name.to_owned() } else { format!("{name}{{{}}}", labels.join(",")) };
         let from = self.stamp(span.from);
-        let until = span.until.max(from + 1);
         format!(
-            "/ingest?name={}&from={from}&until={until}&spyName=javaspy&sampleRate={}&units={units}&aggregationType={aggregation}",
+            "{}/ingest?name={}&from={from}&until={}&spyName=javaspy&sampleRate={}",
+            self.settings.path,
             percent_encode(&name),
+            span.until.max(from + 1),
             rate(main)
         )
     }
 
-    /// The server takes two profiles of one series and time for copies, and keeps one. That makes
-    /// a retry harmless, but in whole seconds it would also lose a replica's profile, or the second
-    /// part of a window. So each upload has a nanosecond of its own.
+    /// The server's first storage takes two profiles of one series and millisecond for copies, and keeps one. So each
+    /// upload has a millisecond of its own, unless the clock was set back.
     fn stamp(&mut self, nanos: u64) -> u64 {
-        self.serial = (self.serial + 1) % 1_000_000;
-        nanos + self.serial
+        self.stamped = if nanos + NANOS_PER_SECOND < self.stamped {
+            nanos
+        } else {
+            nanos.max(self.stamped + NANOS_PER_MILLI)
+        };
+        self.stamped
     }
 
-    fn pprof(&self, part: &Profile, measure: &Measure, shape: Shape) -> Upload {
-        let view = View {
-            threads: shape.by_thread,
-            value_type: Some(measure.value),
-            period_type: Some(measure.period),
-            ..view()
-        };
-        let profile = gzip(&write(part, pyrite_formats::Format::Pprof, &view), 1);
+    /// The labels that the server gives the series of a JFR upload.
+    fn series_labels(&self, event: &str) -> Labels {
         let mut labels = self.settings.labels.clone();
-        labels.entry("service_name".to_owned()).or_insert_with(|| self.settings.app.clone());
-        for (name, value) in
-            [("__name__", measure.name), ("__delta__", "false"), ("pyroscope_spy", "javaspy")]
-        {
-            labels.insert(name.to_owned(), value.to_owned());
-        }
+        let name = if labels.contains_key("service_name") { "app_name" } else { "service_name" };
+        labels.entry(name.to_owned()).or_insert_with(|| self.settings.app.clone());
+        labels.insert("pyroscope_spy".to_owned(), "javaspy".to_owned());
+        add_event_label(&mut labels, event);
+        labels
+    }
+
+    fn pprof(&self, mut part: Profile, all: Vec<(Series, &Measure)>, labels: &Labels) -> Upload {
         let mut request = Message::default();
-        request.message(1, |series| {
-            for (name, value) in &labels {
-                series.message(1, |label| label.bytes(1, name.as_bytes()).bytes(2, value.as_bytes()));
-            }
-            series.message(2, |sample| sample.bytes(1, &profile))
-        });
+        for (series, measure) in all {
+            part.series = vec![series];
+            let types = vec![ProfileType { value: measure.value, period: measure.period }];
+            let view = View { threads: self.settings.thread_names, types, ..view() };
+            let profile = gzip(&write(&part, pyrite_formats::Format::Pprof, &view), 1);
+            let mut labels = labels.clone();
+            labels.extend(
+                [("__name__", measure.name), ("__delta__", "false")].map(|(a, b)| (a.into(), b.into())),
+            );
+            request.message(1, |series| {
+                for (name, value) in &labels {
+                    series.message(1, |label| label.bytes(1, name.as_bytes()).bytes(2, value.as_bytes()));
+                }
+                series.message(2, |sample| sample.bytes(1, &profile))
+            });
+        }
         Upload {
-            target: "/push.v1.PusherService/Push".to_owned(),
+            target: format!("{}/push.v1.PusherService/Push", self.settings.path),
             content_type: "application/proto".to_owned(),
             body: request.into_bytes(),
             ..Upload::default()
         }
     }
 
-    fn otlp_part(&self, mut part: Profile, measure: &Measure) -> Upload {
-        let series = &mut part.series[0];
-        // The one shape that the server turns into its standard CPU type.
-        let value = if series.event == Event::Cpu { ("samples", "count") } else { measure.value };
-        // It names any other profile after its period's type, and refuses one that has no period.
-        let period = match (series.event, measure.period) {
-            (Event::Cpu, period) => period,
-            (_, (_, "")) => (measure.name, "bytes"),
-            (_, (_, unit)) => (measure.name, unit),
+    fn otlp_part(&self, mut part: Profile, all: Vec<(Series, &Measure)>, labels: &Labels) -> Upload {
+        let kind = |measure: &Measure| match measure.period {
+            // The one shape that the server turns into its standard CPU type.
+            period if measure.is_cpu() => ProfileType { value: ("samples", "count"), period },
+            // It names any other profile after its period's type, and refuses one that has no period.
+            (_, "") => ProfileType { value: measure.value, period: (measure.name, "bytes") },
+            (_, unit) => ProfileType { value: measure.value, period: (measure.name, unit) },
         };
-        series.interval =
-            if series.event == Event::Cpu { tick_nanos(series) as u64 } else { series.interval.max(1) };
-        let view = View { value_type: Some(value), period_type: Some(period), ..self.otlp_view() };
-        Self::otlp(&write(&part, pyrite_formats::Format::Otlp, &view))
+        let types;
+        (part.series, types) = all.into_iter().map(|(series, measure)| (series, kind(measure))).unzip();
+        self.otlp(&write(&part, pyrite_formats::Format::Otlp, &View { types, ..otlp_view(labels) }))
     }
 
-    pub fn otlp_view(&self) -> View {
-        let service = ("service.name".to_owned(), self.settings.app.clone());
-        View { resource: [service].into_iter().chain(self.settings.labels.clone()).collect(), ..view() }
+    /// For the application's exporter.
+    pub fn otlp_snapshot(&self, window: &Profile) -> Vec<u8> {
+        write(window, pyrite_formats::Format::Otlp, &otlp_view(&self.series_labels(main_event(window))))
     }
 
-    pub fn otlp(message: &[u8]) -> Upload {
+    pub fn otlp(&self, message: &[u8]) -> Upload {
         Upload {
-            target: "/v1development/profiles".to_owned(),
+            target: format!("{}/v1development/profiles", self.settings.path),
             content_type: "application/x-protobuf".to_owned(),
             body: gzip(message, 1),
             packing: Packing::Gzip,
-            samples: 0,
+            ..Upload::default()
         }
     }
 }
 
-/// Lambdas get a new address in each JVM, and would never merge.
+/// What the server labels a JFR upload with as `jfr_event`.
+fn main_event(window: &Profile) -> &str {
+    window.series.iter().find(|series| measures::is_timed(series.event)).map_or("", Series::display_name)
+}
+
+fn add_event_label(labels: &mut Labels, event: &str) {
+    if !event.is_empty() {
+        labels.insert("jfr_event".to_owned(), event.to_owned());
+    }
+}
+
+/// The server makes `service_name` of `service.name`, and refuses a second one.
+fn otlp_view(labels: &Labels) -> View {
+    let mut labels = labels.clone();
+    let service = labels.remove("service_name");
+    labels.extend(service.map(|name| ("service.name".to_owned(), name)));
+    View { resource: labels.into_iter().collect(), ..view() }
+}
+
 fn view() -> View {
-    View { total: true, style: NameStyle { norm: true, ..NameStyle::default() }, ..View::default() }
+    View { total: true, ..View::default() }
+}
+
+fn sample_count(series: &Series) -> u64 {
+    series.samples.iter().map(|sample| sample.count).sum()
 }
 
 pub fn write(profile: &Profile, format: pyrite_formats::Format, view: &View) -> Vec<u8> {
@@ -311,17 +336,11 @@ fn tick_nanos(series: &Series) -> f64 {
     (NANOS_PER_SECOND / rate(series)) as f64
 }
 
-fn gzip(bytes: &[u8], level: u32) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level));
-    let mut packed =
-        encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("memory takes every write");
-    packed.shrink_to_fit();
-    packed
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::read_to_string;
+
+    use pyrite_formats::model::Detail;
 
     use super::super::parts::tests::window;
     use super::*;
@@ -337,15 +356,39 @@ mod tests {
 
     #[test]
     fn a_collapsed_upload() {
-        let mut encoder = Encoder { serial: 0, ..Encoder::new(settings("app=my.app{env=a b}")) };
-        let uploads = encoder.window(&window(1, 1));
+        let uploads = Encoder::new(settings("app=shop{env=a b}")).window(&window(1, 1));
         assert_eq!(
             uploads[0].target,
-            "/ingest?name=my.app.itimer%7Benv%3Da%20b%7D&from=1700000000500000001&until=1700000010500000000\
+            "/ingest?name=shop%7Benv%3Da%20b%2Cjfr_event%3Ditimer%7D&from=1700000000500000000&until=1700000010500000000\
              &spyName=javaspy&sampleRate=100&units=samples&aggregationType=sum"
         );
         assert_eq!(text(&uploads[0]), "a/B.m0;a/B.m1 1\n");
-        assert!(encoder.window(&window(1, 1))[0].target.contains("&from=1700000000500000002&"));
+    }
+
+    #[test]
+    fn the_default_is_jfr_wherever_collapsed_would_give_another_series() {
+        let is_jfr = |extra, event| {
+            let mut window = window(1, 1);
+            window.series[0].event = event;
+            Encoder::new(settings(extra)).window(&window)[0].target.ends_with("&format=jfr")
+        };
+        assert!(!is_jfr("app=a{service_name=b}", Event::Cpu));
+        assert!(
+            ["app=a.b", "app=a{service_name=b.c}", "app=a{profile_id=1}"]
+                .iter()
+                .all(|it| is_jfr(it, Event::Cpu))
+        );
+        assert!([Event::Wall, Event::Allocation, Event::Lock].into_iter().all(|event| is_jfr("", event)));
+    }
+
+    #[test]
+    fn each_part_has_a_millisecond_of_its_own() {
+        let uploads = Encoder::new(settings("")).window(&window(40_000, 1));
+        let millis = |upload: &Upload| upload.target.split_once("&from=").unwrap().1[..13].to_owned();
+        assert_eq!(
+            uploads.iter().map(millis).collect::<Vec<_>>(),
+            ["1700000000500", "1700000000501", "1700000000502"]
+        );
     }
 
     #[test]
@@ -364,7 +407,7 @@ mod tests {
         window.series[0].event = Event::Allocation;
         window.series[0].name = "alloc".into();
         window.series[0].samples[0].detail = Detail::Object { size: 1000, outside_tlab: false };
-        let uploads = Encoder::new(settings("")).window(&window);
+        let uploads = Encoder::new(settings("pyroscope-set=FORMAT=collapsed")).window(&window);
         assert!(uploads[0].target.contains("&units=objects&") && uploads[1].target.contains("&units=bytes&"));
         let sent: Vec<_> = uploads
             .iter()
@@ -384,6 +427,6 @@ mod tests {
         let mut window = window(1, 900);
         window.methods.iter_mut().for_each(|method| method.owner = "x".repeat(200));
         let line = text(&Encoder::new(settings("")).window(&window)[0]);
-        assert!(line.len() < 64_000 && line.starts_with("[truncated];") && line.ends_with(".m900 1\n"));
+        assert!(line.len() < 64_000 && line.starts_with(".truncated;") && line.ends_with(".m900 1\n"));
     }
 }

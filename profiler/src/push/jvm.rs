@@ -1,32 +1,36 @@
 //! The little that uploads ask of Java.
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 
-use pyrite_core::hotspot::jni::{Argument, Global, Jni, Object};
+use pyrite_core::hotspot::jni::{Argument, Jni, Object, Weak};
 use pyrite_core::hotspot::vm::Vm;
+use pyrite_core::os;
 use pyrite_options::LogLevel;
 
-/// The shim's &class, whose `log` method reaches the application's logger.
-static SHIM: OnceLock<Option<Global>> = OnceLock::new();
-static IS_FORWARDING: AtomicBool = AtomicBool::new(false);
+/// The shim's class, whose `log` method reaches the application's logger. It must not keep its loader alive.
+static LOGGER: Mutex<Option<Weak>> = Mutex::new(None);
 
+/// Only the class that began the forwarding can end it.
 pub fn forward_messages(jni: Jni, shim: &Object, enabled: bool) {
-    SHIM.get_or_init(|| jni.global(shim));
-    IS_FORWARDING.store(enabled, Ordering::Relaxed);
+    let mut logger = os::lock(&LOGGER);
+    let is_another = |weak| jni.upgrade(weak).is_some_and(|class| !jni.is_same(&class, shim));
+    if enabled || !logger.as_ref().is_some_and(is_another) {
+        *logger = enabled.then(|| jni.weak(shim)).flatten();
+    }
 }
 
 pub fn is_forwarding() -> bool {
-    IS_FORWARDING.load(Ordering::Relaxed)
+    os::lock(&LOGGER).is_some()
 }
 
 /// False unless the application has a logger of its own, and it was reached.
 pub fn forward_message(level: LogLevel, text: &str) -> bool {
     let level = (level as i32 - LogLevel::Debug as i32).clamp(0, 3);
     let forward = |jni: Jni| {
+        let shim = jni.upgrade(os::lock(&LOGGER).as_ref()?)?;
         jni.call_static_void(
-            SHIM.get()?.as_ref()?,
+            &shim,
             c"log",
             c"(ILjava/lang/String;)V",
             &[Argument::Int(level), jni.string(text)?.argument()],
@@ -36,10 +40,10 @@ pub fn forward_message(level: LogLevel, text: &str) -> bool {
 }
 
 /// The system properties of these names, as they are now.
-pub fn properties<'a>(names: &mut dyn Iterator<Item = &'a str>) -> HashMap<&'a str, String> {
+pub fn properties<'a>(names: &[&'a str]) -> HashMap<&'a str, String> {
     let read = |jni: Jni| {
         let system = jni.class(c"java/lang/System")?;
-        let value = |name| {
+        let value = |&name: &&'a str| {
             let value = jni.call_static(
                 &system,
                 c"getProperty",
@@ -48,7 +52,7 @@ pub fn properties<'a>(names: &mut dyn Iterator<Item = &'a str>) -> HashMap<&'a s
             )?;
             Some((name, jni.text(&value)))
         };
-        Some(names.filter_map(value).collect())
+        Some(names.iter().filter_map(value).collect())
     };
     in_java(read).unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use pyrite_core::os::{self, clock};
-use pyrite_options::LogLevel;
+use pyrite_options::{Arguments, LogLevel, LogTarget};
 
 use super::jvm;
 
@@ -32,6 +32,16 @@ struct Message {
 }
 
 impl Log {
+    /// A command with a log file, as from `asprof`, has someone waiting to read them.
+    pub fn warn_of_settings(&self, arguments: &Arguments, warnings: &[String]) {
+        for warning in warnings {
+            match arguments.log.target {
+                LogTarget::File(_) => crate::log::log!(Warn, "{warning}"),
+                _ => self.write(LogLevel::Warn, warning),
+            }
+        }
+    }
+
     pub fn write(&self, level: LogLevel, text: &str) {
         // Servers' words are quoted, and must not forge lines of their own.
         let message =

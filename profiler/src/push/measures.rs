@@ -1,5 +1,7 @@
 //! What the server calls each quantity, on each route.
 
+use std::collections::BTreeSet;
+
 use pyrite_formats::model::{Detail, Event, Sample, Series};
 
 pub const NANOS_PER_SECOND: u64 = 1_000_000_000;
@@ -21,9 +23,10 @@ const WALL: (&str, &str) = ("wall", "nanoseconds");
 const SPACE: (&str, &str) = ("space", "bytes");
 
 #[rustfmt::skip]
-static MEASURES: [Measure; 14] = [
+static MEASURES: [Measure; 15] = [
     measure(Event::Cpu, weight, "cpu", "process_cpu", CPU, CPU),
     measure(Event::Wall, weight, "wall", "wall", WALL, WALL),
+    measure(Event::Wall, |s| weight(s).filter(|_| s.detail == Detail::Runnable), "cpu", "process_cpu", CPU, CPU),
     measure(Event::Allocation, |s| objects(s).filter(|_| !is_outside_tlab(s)), "alloc_in_new_tlab_objects", "memory", ("alloc_in_new_tlab_objects", "count"), SPACE),
     measure(Event::Allocation, |s| weight(s).filter(|_| !is_outside_tlab(s)), "alloc_in_new_tlab_bytes", "memory", ("alloc_in_new_tlab_bytes", "bytes"), SPACE),
     measure(Event::Allocation, |s| objects(s).filter(|_| is_outside_tlab(s)), "alloc_outside_tlab_objects", "memory", ("alloc_outside_tlab_objects", "count"), SPACE),
@@ -53,6 +56,27 @@ pub fn of(event: Event) -> impl Iterator<Item = &'static Measure> {
     MEASURES.iter().filter(move |measure| measure.event == event)
 }
 
+/// The types that the server makes of a window. Running threads' wall samples are a CPU profile where there is no other.
+pub fn of_window(all: &[Series]) -> impl Iterator<Item = (&Series, &'static Measure)> {
+    let has_cpu = all.iter().any(|series| series.event == Event::Cpu);
+    let pairs = all.iter().flat_map(|series| of(series.event).map(move |measure| (series, measure)));
+    pairs.filter(move |(series, measure)| !(has_cpu && series.event == Event::Wall && measure.is_cpu()))
+}
+
+/// How many profiles the server makes of a JFR recording of these, whose main event is `event`.
+pub fn count_in_jfr(all: &[Series], event: &str) -> usize {
+    let kind = |series: &Series, sample: &Sample| {
+        let is_also_cpu = event == "wall" && sample.detail == Detail::Runnable;
+        [
+            Some((series.event, is_outside_tlab(sample) || is_park(sample))),
+            is_also_cpu.then_some((Event::Cpu, false)),
+        ]
+    };
+    let kinds =
+        all.iter().flat_map(|series| series.samples.iter().flat_map(move |sample| kind(series, sample)));
+    kinds.flatten().collect::<BTreeSet<_>>().len()
+}
+
 pub fn is_timed(event: Event) -> bool {
     matches!(event, Event::Cpu | Event::Wall)
 }
@@ -78,6 +102,10 @@ pub fn aggregation(suffix: &str) -> &'static str {
 }
 
 impl Measure {
+    pub fn is_cpu(&self) -> bool {
+        self.value == CPU
+    }
+
     /// The samples that count, each with its amount in `unit`s as both count and weight.
     pub fn extract(&self, series: &Series, unit: f64) -> Series {
         // What rounding takes from one sample goes to the next, so that the total stays true.

@@ -1,15 +1,20 @@
-//! Delivery to Pyroscope.
+//! Delivery to Pyroscope, and to any other URL.
 //!
 //! A window is encoded into requests at once, and waits in that compact form for the upload thread.
 //! That thread is not Java's, so it uses no Java heap and goes on during a long GC pause.
 
 mod client;
 mod encode;
+mod failure;
 mod http;
 mod jvm;
 mod log;
 mod measures;
+mod names;
 mod parts;
+mod post;
+mod queue;
+mod request;
 mod uploader;
 
 use std::sync::Arc;
@@ -19,19 +24,25 @@ use pyrite_core::store::Budget;
 use pyrite_formats::model::{Event, Series};
 use pyrite_formats::{Profile, View};
 use pyrite_options::upload::{Format, Settings};
-use pyrite_options::{Arguments, LogLevel, LogTarget};
+use pyrite_options::{Arguments, LogLevel};
 
 use encode::Encoder;
 pub use encode::Span;
 pub use jvm::forward_messages;
 use log::Log;
 pub use log::forward_waiting_messages;
+pub use post::{Poster, Report, post_now};
+use request::Upload;
 use uploader::Uploader;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Settings(#[from] pyrite_options::upload::Error),
+    #[error(transparent)]
+    Otel(#[from] pyrite_options::upload::OtelError),
+    #[error("Could not post the profile: {0}. The samples are kept for another dump")]
+    Post(String),
     #[error("Could not start the upload thread: {0}")]
     NoThread(std::io::Error),
     #[error("a snapshot must be JFR, collapsed or OTLP")]
@@ -68,19 +79,14 @@ impl Push {
         recording: Option<&Arc<crate::log::Log>>,
     ) -> Result<Self, Error> {
         let settings = Settings::read(arguments)?;
-        let log = Log { least: settings.log_level, recording: recording.cloned() };
-        for warning in &settings.warnings {
-            match arguments.log.target {
-                LogTarget::File(_) => crate::log::log!(Warn, "{warning}"),
-                _ => log.write(LogLevel::Warn, warning),
-            }
-        }
+        let log = Log { least: settings.destination.log_level, recording: recording.cloned() };
+        log.warn_of_settings(arguments, &settings.warnings);
         Ok(Self {
             upload_interval: settings.upload_interval,
-            origin: settings.server.origin.clone(),
+            origin: settings.destination.server.origin.clone(),
             drops_labels: settings.format == Some(Format::Collapsed),
             encoder: Encoder::new(settings.clone()),
-            uploader: Uploader::start(settings, budget, log.clone()).map_err(Error::NoThread)?,
+            uploader: Uploader::start(settings.destination, budget, log.clone()).map_err(Error::NoThread)?,
             log,
             interval: arguments.interval.unwrap_or(0),
         })
@@ -114,9 +120,16 @@ impl Push {
         };
         let main = Series { event, interval: self.interval, ..Series::default() };
         self.uploader.send(match Format::parse(snapshot.format) {
-            Some(Format::Jfr) => self.encoder.jfr(snapshot.data, snapshot.labels, snapshot.span, &main),
-            Some(Format::Collapsed) => self.encoder.collapsed(snapshot.data, suffix, snapshot.span, &main),
-            Some(Format::Otlp) => Encoder::otlp(snapshot.data),
+            // Nothing tells how many profiles it holds.
+            Some(Format::Jfr) => Upload {
+                profiles: usize::MAX,
+                ..self.encoder.jfr(snapshot.data, snapshot.labels, snapshot.span, &main)
+            },
+            Some(Format::Collapsed) => {
+                let event = if measures::is_timed(event) { snapshot.event } else { "" };
+                self.encoder.collapsed(snapshot.data, Some(suffix), snapshot.span, &main, event)
+            }
+            Some(Format::Otlp) => self.encoder.otlp(snapshot.data),
             _ => return Err(Error::SnapshotFormat),
         });
         Ok(())
@@ -129,6 +142,5 @@ pub fn snapshot_of(window: &Profile, as_jfr: bool, arguments: &Arguments) -> Res
         let recording = encode::write(window, pyrite_formats::Format::Jfr, &View::default());
         return Ok([recording, pyrite_formats::jfr::labels_snapshot(window)]);
     }
-    let view = Encoder::new(Settings::read(arguments)?).otlp_view();
-    Ok([encode::write(window, pyrite_formats::Format::Otlp, &view), Vec::new()])
+    Ok([Encoder::new(Settings::read(arguments)?).otlp_snapshot(window), Vec::new()])
 }

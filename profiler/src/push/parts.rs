@@ -3,10 +3,11 @@
 use pyrite_core::store::index_of;
 use pyrite_formats::Profile;
 use pyrite_formats::model::{
-    ClassId, ContextId, Detail, Frame, FrameKind, Method, MethodId, Sample, Series, StackId, StackNode,
-    ThreadId,
+    ContextId, Detail, Frame, FrameKind, Method, MethodId, Sample, Series, StackId, StackNode, ThreadId,
 };
 use rustc_hash::FxHashMap;
+
+use super::names;
 
 /// The server takes 16,000.
 const MAX_SAMPLES: usize = 15_000;
@@ -24,12 +25,13 @@ const EVENT_BYTES: usize = 32;
 pub struct Shape {
     pub by_thread: bool,
     pub by_context: bool,
-    /// Whether each observation takes room, as in JFR.
-    pub is_itemised: bool,
+    /// In JFR each observation takes room, and the server joins a frame's class and method.
+    pub is_jfr: bool,
     pub has_short_lines: bool,
 }
 
-/// Sums the samples of `series`, whose indexes are those of `window`, into one profile or more.
+/// Sums the samples of `series`, whose indexes are those of `window`, into one profile or more. The allocated or locked
+/// class is left out, since the server ignores it in JFR.
 pub fn split(window: &Profile, series: &[Series], shape: Shape) -> Vec<Profile> {
     let mut parts = Vec::new();
     let mut part = Part::new(window, series);
@@ -39,7 +41,7 @@ pub fn split(window: &Profile, series: &[Series], shape: Shape) -> Vec<Profile> 
                 if part.samples >= MAX_SAMPLES || part.bytes >= MAX_BYTES {
                     parts.push(std::mem::replace(&mut part, Part::new(window, series)).profile);
                 }
-                let count = if shape.is_itemised { sum.count.min(MAX_COUNT) } else { sum.count };
+                let count = if shape.is_jfr { sum.count.min(MAX_COUNT) } else { sum.count };
                 let weight = (u128::from(sum.weight) * u128::from(count) / u128::from(sum.count)) as u64;
                 part.add(index, Sample { count, weight, ..sum }, shape);
                 (sum.count, sum.weight) = (sum.count - count, sum.weight - weight);
@@ -60,10 +62,9 @@ fn sums(series: &Series, shape: Shape) -> Vec<Sample> {
             context: sample.context.filter(|_| shape.by_context),
             detail: without_numbers(sample.detail),
             stack: sample.stack,
-            class: sample.class,
             ..Sample::default()
         };
-        let key = (subject.stack, subject.thread, subject.context, subject.class, subject.detail);
+        let key = (subject.stack, subject.thread, subject.context, subject.detail);
         let index = index_of(&mut indexes, key, &mut sums, || subject) as usize;
         sums[index].count += sample.count;
         sums[index].weight = sums[index].weight.saturating_add(sample.weight);
@@ -80,15 +81,20 @@ fn without_numbers(detail: Detail) -> Detail {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Callee {
+    Method(MethodId),
+    Marker(&'static str),
+}
+
 struct Part<'a> {
     window: &'a Profile,
     profile: Profile,
     samples: usize,
     bytes: usize,
-    methods: FxHashMap<Option<MethodId>, u32>,
+    methods: FxHashMap<Callee, u32>,
     nodes: FxHashMap<StackNode, u32>,
     threads: FxHashMap<ThreadId, u32>,
-    classes: FxHashMap<ClassId, u32>,
     contexts: FxHashMap<ContextId, u32>,
 }
 
@@ -107,8 +113,8 @@ impl<'a> Part<'a> {
             series: series.iter().map(empty).collect(),
             ..Profile::default()
         };
-        let (methods, nodes, threads, classes, contexts) = Default::default();
-        Self { window, profile, samples: 0, bytes: 0, methods, nodes, threads, classes, contexts }
+        let (methods, nodes, threads, contexts) = Default::default();
+        Self { window, profile, samples: 0, bytes: 0, methods, nodes, threads, contexts }
     }
 
     fn add(&mut self, series: usize, sample: Sample, shape: Shape) {
@@ -119,11 +125,6 @@ impl<'a> Part<'a> {
                 window.threads[id.0 as usize].clone()
             }))
         });
-        let class = sample.class.map(|id| {
-            ClassId(index_of(&mut self.classes, id, &mut profile.classes, || {
-                window.classes[id.0 as usize].clone()
-            }))
-        });
         let context = sample.context.map(|id| {
             let context = &window.contexts[id.0 as usize];
             *bytes += 80 + 12 * context.labels.len();
@@ -132,20 +133,21 @@ impl<'a> Part<'a> {
                 context.clone()
             }))
         });
-        profile.series[series].samples.push(Sample { stack, thread, class, context, ..sample });
-        *bytes += EVENT_BYTES * if shape.is_itemised { sample.count as usize } else { 1 };
+        profile.series[series].samples.push(Sample { stack, thread, context, ..sample });
+        *bytes += EVENT_BYTES * if shape.is_jfr { sample.count as usize } else { 1 };
         self.samples += 1;
     }
 
     fn stack(&mut self, stack: Option<StackId>, shape: Shape) -> Option<StackId> {
         let mut frames = Vec::new();
         let mut line_bytes = 0;
-        let mut parent = None;
+        // The server would drop a JFR event without a stack.
+        let mut parent = stack.is_none().then(|| self.marker("unknown", shape));
         for frame in self.window.frames(stack) {
             let method = self.window.method(frame.method);
             line_bytes += method.owner.len() + method.name.len() + 8;
             if frames.len() == MAX_DEPTH || shape.has_short_lines && line_bytes > MAX_LINE_BYTES {
-                parent = Some(self.node(None, None, Frame { kind: FrameKind::Marker, ..Frame::default() }));
+                parent = Some(self.marker("truncated", shape));
                 break;
             }
             frames.push(frame);
@@ -154,19 +156,26 @@ impl<'a> Part<'a> {
         frames
             .into_iter()
             .rev()
-            .fold(parent, |parent, frame| Some(self.node(parent, Some(frame.method), frame)))
+            .fold(parent, |parent, frame| Some(self.node(parent, Callee::Method(frame.method), frame, shape)))
     }
 
-    /// No method stands for the marker of a cut stack.
-    fn node(&mut self, parent: Option<StackId>, method: Option<MethodId>, frame: Frame) -> StackId {
+    fn marker(&mut self, name: &'static str, shape: Shape) -> StackId {
+        self.node(None, Callee::Marker(name), Frame { kind: FrameKind::Marker, ..Frame::default() }, shape)
+    }
+
+    fn node(&mut self, parent: Option<StackId>, callee: Callee, frame: Frame, shape: Shape) -> StackId {
         let Self { window, profile, bytes, .. } = self;
-        let method = MethodId(index_of(&mut self.methods, method, &mut profile.methods, || {
-            let marker = || Method { name: "truncated".to_owned(), ..Method::default() };
-            let method = method.map_or_else(marker, |id| window.method(id).clone());
+        let method = MethodId(index_of(&mut self.methods, callee, &mut profile.methods, || {
+            let method = match callee {
+                Callee::Method(id) => names::trimmed(window.method(id)),
+                Callee::Marker(name) => Method { name: name.to_owned(), ..Method::default() },
+            };
             *bytes += method.owner.len() + method.name.len() + method.signature.len() / 2 + 48;
-            method
+            if shape.is_jfr { method } else { names::joined(&method) }
         }));
-        let node = StackNode { parent, frame: Frame { method, ..frame } };
+        // The other writers add nothing to a native function's name.
+        let kind = if shape.is_jfr { frame.kind } else { FrameKind::Native };
+        let node = StackNode { parent, frame: Frame { method, kind, ..frame } };
         StackId(index_of(&mut self.nodes, node, &mut profile.stacks, || node))
     }
 }
@@ -223,11 +232,20 @@ pub(super) mod tests {
         let mut window = window(1, 0);
         window.series[0].samples[0] =
             Sample { count: 100_001, weight: 7_000_003, ..window.series[0].samples[0] };
-        let totals = totals(&split(&window, &window.series, Shape { is_itemised: true, ..Shape::default() }));
+        let totals = totals(&split(&window, &window.series, Shape { is_jfr: true, ..Shape::default() }));
         assert_eq!(
             (totals.len(), totals[0].0 + totals[1].0, totals[0].1 + totals[1].1),
             (2, 100_001, 7_000_003)
         );
+    }
+
+    #[test]
+    fn a_sample_without_a_stack_gets_one() {
+        let mut window = window(1, 0);
+        window.series[0].samples[0].stack = None;
+        let part = &split(&window, &window.series, Shape { is_jfr: true, ..Shape::default() })[0];
+        let frame = part.frames(part.series[0].samples[0].stack).next().unwrap();
+        assert_eq!(part.method(frame.method).name, "unknown");
     }
 
     #[test]
@@ -240,7 +258,7 @@ pub(super) mod tests {
             .collect();
         assert_eq!(
             (names.len(), names[0].as_str(), names[MAX_DEPTH].as_str()),
-            (MAX_DEPTH + 1, "m2000", "truncated")
+            (MAX_DEPTH + 1, "a/B.m2000", ".truncated")
         );
     }
 }

@@ -1,6 +1,5 @@
-//! A queue of uploads, and the thread that sends them until each is taken or refused for good.
+//! The thread that sends the queue's uploads until each is taken or given up.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -8,11 +7,13 @@ use std::time::{Duration, Instant};
 use pyrite_core::os::{self, clock};
 use pyrite_core::store::Budget;
 use pyrite_options::LogLevel;
-use pyrite_options::upload::Settings;
+use pyrite_options::upload::Destination;
 
-use super::client::{Client, Failure};
-use super::encode::Upload;
+use super::client::Client;
+use super::failure::{Effect, Failure};
 use super::log::{Log, forward_waiting_messages};
+use super::queue::{Entry, Queue};
+use super::request::Upload;
 
 /// With the time to stop and encode, this stays under the 2 s by which an exit may be delayed.
 const FLUSH_TIME: Duration = Duration::from_millis(1700);
@@ -33,7 +34,7 @@ pub struct Uploader {
 }
 
 struct Shared {
-    settings: Settings,
+    settings: Destination,
     log: Log,
     state: Mutex<State>,
     changed: Condvar,
@@ -41,22 +42,15 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// Oldest first. The one that is being sent stays here until its fate is known.
-    queue: VecDeque<Arc<Entry>>,
-    bytes: usize,
+    queue: Queue,
     flush_deadline: Option<Instant>,
     is_finished: bool,
     dropped_uploads: u64,
     dropped_samples: u64,
 }
 
-struct Entry {
-    upload: Upload,
-    queued: Instant,
-}
-
 impl Uploader {
-    pub fn start(mut settings: Settings, budget: Budget, log: Log) -> std::io::Result<Self> {
+    pub fn start(mut settings: Destination, budget: Budget, log: Log) -> std::io::Result<Self> {
         settings.queue_bytes = settings.queue_bytes.min(budget.queue());
         let shared = Arc::new(Shared { settings, log, state: Mutex::default(), changed: Condvar::new() });
         let sender = Arc::clone(&shared);
@@ -71,15 +65,14 @@ impl Uploader {
     pub fn send(&self, upload: Upload) {
         let Shared { settings, changed, .. } = &*self.shared;
         let mut state = self.shared.state();
-        state.bytes += upload.body.len();
-        state.queue.push_back(Arc::new(Entry { upload, queued: Instant::now() }));
+        state.queue.push(upload);
         let mut evicted = Vec::new();
         while state.queue.len() > 1
-            && (state.bytes > settings.queue_bytes
+            && (state.queue.bytes() > settings.queue_bytes
                 || state.queue.len() > settings.queue_length
                 || pyrite_heap::is_reserve_low())
         {
-            evicted.extend(state.pop());
+            evicted.extend(state.queue.evict());
         }
         drop(state);
         changed.notify_all();
@@ -94,7 +87,7 @@ impl Drop for Uploader {
         state.flush_deadline = Some(Instant::now() + FLUSH_TIME);
         self.shared.changed.notify_all();
         let mut state = self.shared.wait(state, FLUSH_TIME, |state| state.is_finished);
-        let unsent: Vec<_> = std::iter::from_fn(|| state.pop()).collect();
+        let unsent: Vec<_> = std::iter::from_fn(|| state.queue.evict()).collect();
         let is_finished = state.is_finished;
         drop(state);
         self.shared.count_dropped(&unsent, "profiling ended before the server took them");
@@ -105,40 +98,33 @@ impl Drop for Uploader {
     }
 }
 
-impl State {
-    fn pop(&mut self) -> Option<Arc<Entry>> {
-        self.queue.pop_front().inspect(|entry| self.bytes -= entry.upload.body.len())
-    }
-}
-
 impl Shared {
     fn run(&self) {
         let mut client = Client::new(&self.settings);
-        let (mut failures, mut tries, mut flush_tries) = (0, 0, 0);
+        let (mut failures, mut flush_tries) = (0, 0);
         let mut reported: Option<Instant> = None;
         while let Some((entry, is_flushing)) = self.next() {
+            let refusal = |reason: &str| Err(Failure::new(Effect::Refused, reason.to_owned()));
             let outcome = if entry.queued.elapsed() > LONGEST_WAIT {
-                Err(Failure::lasting("it waited for over an hour".to_owned()))
+                refusal("it waited for over an hour")
             } else {
                 // A panic must cost one upload, not all that follow.
-                os::catch_panic(|| client.send(&entry.upload))
-                    .unwrap_or_else(|| Err(Failure::lasting("internal error".to_owned())))
+                os::catch_panic(|| client.send(&entry.upload)).unwrap_or_else(|| refusal("internal error"))
             };
             let Err(failure) = outcome else {
-                self.remove(&entry);
-                if reported.take().is_some() {
+                self.state().queue.succeed(&entry);
+                if reported.take_if(|_| !self.state().queue.has_failed_uploads()).is_some() {
                     self.log.write(LogLevel::Info, "Uploads work again");
                 }
                 self.log.write(LogLevel::Debug, &format!("Uploaded {} bytes", entry.upload.body.len()));
-                (failures, tries) = (0, 0);
+                failures = 0;
                 continue;
             };
-            tries += 1;
             let message = format!("Error uploading snapshot: {}", failure.reason);
-            if !failure.is_transient || tries >= self.settings.max_tries {
+            let given_up = self.state().queue.fail(&entry, failure.effect, self.settings.max_tries);
+            if let Some(why) = given_up {
                 self.log.write(LogLevel::Error, &message);
-                self.count_dropped(self.remove(&entry).as_slice(), "it will not be tried again");
-                tries = 0;
+                self.count_dropped(&[entry], why);
                 continue;
             }
             if reported.is_none_or(|reported| reported.elapsed() > REMINDER) {
@@ -146,7 +132,7 @@ impl Shared {
                 self.log
                     .write(LogLevel::Error, &format!("{message}. Profiles are kept, and will be sent again"));
             }
-            flush_tries += u32::from(is_flushing && failure.is_absent);
+            flush_tries += u32::from(is_flushing && failure.effect == Effect::Absent);
             if flush_tries >= FLUSH_TRIES_WHEN_ABSENT {
                 return;
             }
@@ -157,19 +143,14 @@ impl Shared {
         }
     }
 
-    /// The oldest upload, and whether we are flushing. `None` when the work is over.
+    /// The upload to send, and whether we are flushing. `None` when the work is over.
     fn next(&self) -> Option<(Arc<Entry>, bool)> {
         forward_waiting_messages();
-        let is_idle = |state: &mut State| state.queue.is_empty() && state.flush_deadline.is_none();
+        let is_idle = |state: &mut State| state.queue.next(false).is_none() && state.flush_deadline.is_none();
         let state = self.changed.wait_while(self.state(), is_idle).unwrap_or_else(PoisonError::into_inner);
         let is_late = state.flush_deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        Some((Arc::clone(state.queue.front().filter(|_| !is_late)?), state.flush_deadline.is_some()))
-    }
-
-    /// `None` if a full queue has evicted it meanwhile.
-    fn remove(&self, entry: &Arc<Entry>) -> Option<Arc<Entry>> {
-        let mut state = self.state();
-        if Arc::ptr_eq(state.queue.front()?, entry) { state.pop() } else { None }
+        let is_flushing = state.flush_deadline.is_some();
+        Some((state.queue.next(is_flushing).filter(|_| !is_late)?, is_flushing))
     }
 
     fn count_dropped(&self, entries: &[Arc<Entry>], why: &str) {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use pyrite_core::os::clock;
 use pyrite_core::store::{Budget, Interest, Purpose};
-use pyrite_options::{Action, Arguments, Output};
+use pyrite_options::{Action, Arguments, JAR_RECORDING, Output};
 
 use super::answer::Answer;
 use super::recordings::{MOST_RUNNING, Recording, Recordings};
@@ -53,8 +53,8 @@ impl Profiler {
         let budget = Budget::new(arguments.mem_limit);
         let sharing = 1 + self.recordings.running().filter(|it| it.arguments.mem_limit.is_none()).count();
         let output_budget = budget.shared_among(sharing);
+        support::check(arguments, arguments.uploads() || name == Some(JAR_RECORDING))?;
         let sink = open_sink(&log, output_budget)?;
-        support::check(arguments, sink.is_some())?;
 
         let start_nanos = resumed.map_or_else(clock::monotonic_nanos, |recording| recording.start_nanos);
         let mut fresh = None;
@@ -162,11 +162,17 @@ impl Profiler {
         if arguments.output.is_none() {
             report::log_losses(&recording.subscription);
         }
+        let has_posted = recording.posts_for(arguments);
+        // What became of the last uploads.
+        if recording.arguments.uploads() {
+            recording.log.replay_to(log);
+        }
         self.release_worker();
         let mut answer = match arguments.output {
+            Some(_) if has_posted => Answer::default(),
             Some(_) if has_report => self.dump(arguments, log)?,
             Some(_) => {
-                Answer::notice("The samples of this recording went to Pyroscope, so there is no report\n")
+                Answer::notice("The samples of this recording went to a server, so there is no report\n")
             }
             None => Answer::notice(format!(
                 "Profiling stopped after {seconds} seconds. No dump options specified\n"
@@ -232,6 +238,12 @@ impl Profiler {
         let recording =
             self.recordings.get_mut(name.as_deref()).ok_or(Error::NotStarted { name, running })?;
         recording.log.replay_to(log);
+        if recording.posts_for(arguments)
+            && let Some(run) = &mut recording.run
+        {
+            run.flush_sink(&recording.subscription);
+            return Ok(Answer::default());
+        }
         let from_history = arguments.has_range() || !recording.subscription.is_open(Purpose::Totals);
         if !from_history {
             report::log_losses(&recording.subscription);

@@ -18,7 +18,7 @@ const TO_KEEP: &str = "To keep the recent past, start it with `keep`, as in --ke
 pub enum Error {
     #[error("from and to need a history, and {} has none. {TO_KEEP}", describe_recording(.0.as_deref()))]
     NotKept(Option<String>),
-    #[error("The samples of {} go to Pyroscope, so there is no report. {TO_KEEP}", describe_recording(.0.as_deref()))]
+    #[error("The samples of {} go to a server, so there is no report. {TO_KEEP}", describe_recording(.0.as_deref()))]
     OnlyUploaded(Option<String>),
     #[error("There are no samples of the range up to {0}: {1}")]
     TooEarly(Offset, Beginning),

@@ -14,48 +14,28 @@ mod recordings;
 mod report;
 mod reservation;
 mod run;
+mod sink;
 mod status;
 mod support;
 mod worker;
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::Duration;
 
 use pyrite_core::os;
 use pyrite_core::store::Budget;
-use pyrite_formats::Profile;
 use pyrite_heap::ReportScope;
 use pyrite_options::{Action, Arguments, JAR_RECORDING};
 
 use answer::Answer;
 use commands::Profiler;
 pub use error::Error;
+pub use sink::Sink;
 
 use crate::log::{Level, Log};
-use crate::push::{self, Push};
+use crate::push;
 use crate::sampling::deferred;
 use crate::{engines, perfmap};
-
-/// Takes a recording's samples window by window, with no gap between windows.
-pub struct Sink {
-    /// Runs on a thread of ours, or on that of the command that ends the window, and should be quick.
-    /// It is dropped after the last window.
-    pub take: Box<dyn FnMut(Profile) + Send>,
-    /// With `None`, windows end only at [`cut_jar_window`] and at the stop.
-    pub period: Option<Duration>,
-    /// For `status`.
-    pub description: String,
-}
-
-impl Sink {
-    /// Without `is_timed`, the caller ends the windows.
-    pub fn uploading(mut push: Push, is_timed: bool) -> Self {
-        let (period, description) =
-            (is_timed.then_some(push.upload_interval), format!("uploads to {}", push.origin));
-        Self { take: Box::new(move |window| push.window(window)), period, description }
-    }
-}
 
 static PROFILER: LazyLock<Mutex<Profiler>> = LazyLock::new(|| Mutex::new(Profiler::new(engines::all())));
 
@@ -100,11 +80,7 @@ fn run(arguments: &Arguments, log: &Log) -> Result<Answer, Error> {
             Err(Error::NameIsTheJars)
         }
         Action::Start | Action::Resume => {
-            profiler.start(arguments, log, |own_log, budget| {
-                let push =
-                    arguments.pyroscope.as_ref().map(|_| Push::start(arguments, budget, Some(own_log)));
-                Ok(push.transpose().map_err(Error::Upload)?.map(|push| Sink::uploading(push, true)))
-            })?;
+            profiler.start(arguments, log, |own_log, budget| Sink::of(arguments, own_log, budget))?;
             Ok(Answer::notice("Profiling started\n"))
         }
         Action::Stop => profiler.stop(arguments, log),
@@ -146,6 +122,12 @@ pub fn start_for_jar(
 /// Ends the window of the jar's recording, if that runs; its sink has had the window when this returns.
 pub fn cut_jar_window() {
     with_profiler(|profiler| profiler.cut_window(JAR_RECORDING));
+}
+
+pub fn is_jar_running() -> bool {
+    with_profiler(|profiler| {
+        profiler.recordings.running().any(|recording| recording.name() == Some(JAR_RECORDING))
+    })
 }
 
 /// Stops the jar's recording, if that runs.

@@ -38,6 +38,11 @@ impl Recording {
         self.run.is_some()
     }
 
+    /// Whether the report that a `dump` or `stop` asks for is the next that the recording posts anyway.
+    pub fn posts_for(&self, command: &Arguments) -> bool {
+        command.endpoint.is_some() && command.endpoint == self.arguments.endpoint && !command.has_range()
+    }
+
     pub fn has_history(&self) -> bool {
         self.subscription.is_open(Purpose::History)
     }

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use pyrite_core::os;
 use pyrite_core::store::{Purpose, Tally};
 use pyrite_formats::{Format, NameStyle, Pattern, Profile, View};
-use pyrite_options::{Arguments, LocalTime, Output, PatternContext, expand_pattern};
+use pyrite_options::{Arguments, Endpoint, LocalTime, Output, PatternContext, expand_pattern};
 
 use super::Error;
 use crate::log::log;
+use crate::push::{self, Report};
 use crate::sampling::Subscription;
 
 /// A line for each event that has lost samples.
@@ -40,10 +41,18 @@ pub fn write(
     {
         log!(Info, "All samples were filtered out");
     }
+    if arguments.endpoint.is_some() {
+        return Ok(push::post_now(Report {
+            profile,
+            format,
+            view,
+            url: url(arguments, loop_index).as_deref(),
+        })?);
+    }
     deliver(arguments, loop_index, out, |out| pyrite_formats::write(profile, format, &view, out))
 }
 
-fn format_and_view(arguments: &Arguments) -> Option<(Format, View)> {
+pub fn format_and_view(arguments: &Arguments) -> Option<(Format, View)> {
     const ALL: usize = usize::MAX;
     let (format, traces, flat) = match arguments.output? {
         Output::Text { traces, flat } => (Format::Text, traces, flat),
@@ -113,9 +122,20 @@ pub fn deliver(
 }
 
 pub fn output_path(arguments: &Arguments, index: u64) -> Option<PathBuf> {
+    Some(expand(arguments.file.as_deref()?, index).into())
+}
+
+pub fn url(arguments: &Arguments, index: u64) -> Option<String> {
+    let Some(Endpoint::Url(pattern)) = &arguments.endpoint else { return None };
+    Some(expand(pattern, index))
+}
+
+fn expand(pattern: &str, index: u64) -> String {
     let variable = |name: &str| std::env::var(name).ok();
-    let context = PatternContext { pid: std::process::id(), time: local_time(), index, variable: &variable };
-    Some(expand_pattern(arguments.file.as_deref()?, &context).into())
+    expand_pattern(
+        pattern,
+        &PatternContext { pid: std::process::id(), time: local_time(), index, variable: &variable },
+    )
 }
 
 pub fn local_time() -> LocalTime {

@@ -89,7 +89,10 @@ pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
     if arguments.depth.limit > DEEPEST_STACK {
         return Err(StartError::TooDeep.into());
     }
-    if arguments.engine_count() > 1 && holds_one_event(arguments) && has_output {
+    if arguments.engine_count() > 1
+        && holds_one_event(arguments)
+        && (has_output || arguments.endpoint.is_some())
+    {
         return Err(StartError::SeveralEvents.into());
     }
     Ok(())

@@ -1,17 +1,16 @@
 //! What pyroscope.jar costs: its size, its share of a JVM's start and exit, and a label scope.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::net::TcpListener;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail};
+use pyrite_e2e::{Receiver, with_only_loopback};
 use xshell::cmd;
 
 use super::{Setup, goal, measure, median};
 use crate::provision::jdk::Jdk;
-use crate::provision::pins;
+use crate::provision::{maven, pins};
 use crate::{files, jars};
 
 const JAR: &str = "pyroscope.jar";
@@ -28,24 +27,19 @@ pub fn run(setup: &Setup) -> Result<()> {
     let compiler = Jdk::compiler(&setup.project.cache)?;
     jars::javac(setup.project, &compiler, jars::java_8(&compiler), &[hello], &classes)?;
     sh.change_dir(work);
-    // System properties win over whatever server the caller's environment names.
-    let server = format!("http://127.0.0.1:{}", start_receiver()?);
-    let agent = [
-        format!("-javaagent:{}", jar.display()),
-        format!("-Dpyroscope.adhoc.server.address={server}"),
-        format!("-Dpyroscope.tmp.dir={}", work.join(DEPLOYED).display()),
-        "-Dpyroscope.application.name=bench".to_owned(),
-        "-Dpyroscope.log.level=warn".to_owned(),
-    ];
-    let agent = &agent;
     // Any Java agent makes the JVM load the instrumentation classes and rebuild its module graph.
     sh.write_file("empty.mf", "Premain-Class: Hello\n")?;
     cmd!(sh, "{jdk}/bin/jar cfm empty.jar empty.mf").quiet().run()?;
 
+    let released_agent = maven::jar(&setup.project.cache, pins::PYROSCOPE_AGENT)?;
     for version in [8, pins::MAIN_JDK, 25] {
-        hello_world(setup, version, &classes, agent)?;
+        let java = setup.jdk(version)?.join("bin/java");
+        println!("A hello world on JDK {version}, from launch to exit, median of {ROUNDS}");
+        with_only_loopback(|| hello_world(&java, work, &classes, [&jar, &released_agent]))??;
     }
 
+    let server = Receiver::start();
+    let agent = agent_flags(&jar, &server, work);
     let costs = cmd!(sh, "{java} {agent...} -cp {classes} LabelCost").read()?;
     let [kept, made] = costs.lines().collect::<Vec<_>>()[..] else { bail!("LabelCost printed {costs}") };
     goal("ns for a label scope", kept.parse()?, 100.0);
@@ -55,30 +49,45 @@ pub fn run(setup: &Setup) -> Result<()> {
     [jar, released].iter().filter(|jar| jar.exists()).try_for_each(|jar| describe(jar))
 }
 
-fn hello_world(setup: &Setup, version: u32, classes: &Path, agent: &[String]) -> Result<()> {
-    let (java, empty) = (setup.jdk(version)?.join("bin/java"), ["-javaagent:empty.jar".to_owned()]);
+/// System properties win over whatever server the caller's environment names.
+fn agent_flags(jar: &Path, server: &Receiver, work: &Path) -> Vec<String> {
+    vec![
+        format!("-javaagent:{}", jar.display()),
+        format!("-Dpyroscope.adhoc.server.address={}", server.url()),
+        format!("-Djava.io.tmpdir={}", work.join(DEPLOYED).display()),
+        "-Dpyroscope.application.name=bench".to_owned(),
+        "-Dpyroscope.log.level=warn".to_owned(),
+    ]
+}
+
+/// Our time includes the last upload, which the released agent does not make.
+fn hello_world(java: &Path, work: &Path, classes: &Path, jars: [&Path; 2]) -> Result<()> {
+    let (server, empty) = (Receiver::start(), ["-javaagent:empty.jar".to_owned()]);
+    let [ours, theirs] = jars.map(|jar| agent_flags(jar, &server, work));
     let cases = [
         ("no agent", &[][..]),
         ("an empty Java agent", &empty),
-        ("first start, which unpacks the library", agent),
-        ("later start", agent),
+        ("first start, which unpacks the library", &ours),
+        ("later start", &ours),
+        (pins::PYROSCOPE_AGENT, &theirs),
     ];
     let mut millis = cases.map(|_| Vec::new());
     for _ in 0..ROUNDS {
-        files::empty_folder(&setup.work.join(DEPLOYED))?;
+        files::empty_folder(&work.join(DEPLOYED))?;
         for ((_, flags), millis) in cases.iter().zip(&mut millis) {
-            let mut command = Command::new(&java);
-            command.current_dir(&setup.work).args(*flags).arg("-cp").arg(classes).arg("Hello");
+            let mut command = Command::new(java);
+            command.current_dir(work).args(*flags).arg("-cp").arg(classes).arg("Hello").stderr(Stdio::null());
             millis.push(measure(&mut command)?.seconds * 1e3);
         }
     }
-    let millis @ [plain, _, first, later] = millis.map(median);
-    println!("A hello world on JDK {version}, from launch to exit with the last upload, median of {ROUNDS}");
+    let millis @ [plain, empty, first, later, theirs] = millis.map(median);
     for ((name, _), millis) in cases.iter().zip(millis) {
         println!("  {name:<40} {millis:>6.1} ms {:>+6.1}", millis - plain);
     }
-    goal("ms that the agent adds to a first start", first - plain, 60.0);
-    goal("ms that the agent adds to a later start", later - plain, 60.0);
+    for (start, millis) in [("first", first), ("later", later)] {
+        goal(&format!("ms beyond an empty agent at a {start} start"), millis - empty, 25.0);
+        goal("  as a share of the released agent's", (millis - empty) / (theirs - empty), 0.333);
+    }
     Ok(())
 }
 
@@ -92,17 +101,4 @@ fn describe(jar: &Path) -> Result<()> {
     let foreign = count(|name| name.ends_with(".class") && !name.starts_with("io/pyroscope/"));
     goal("its classes outside io.pyroscope", foreign as f64, 0.0);
     Ok(())
-}
-
-/// Says yes to every upload, on loopback.
-fn start_receiver() -> Result<u16> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let port = listener.local_addr()?.port();
-    std::thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let answered = client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
-            let _ = answered.and_then(|()| io::copy(&mut client, &mut io::sink()));
-        }
-    });
-    Ok(port)
 }

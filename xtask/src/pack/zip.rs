@@ -19,18 +19,22 @@ pub fn pack(tree: &Tree, time: u64) -> Result<Vec<u8>> {
         match member {
             None => zip.add_directory(path, options.unix_permissions(EXECUTABLE))?,
             Some(member) => {
-                // A jar is compressed already.
-                let method = if path.ends_with(".jar") {
-                    CompressionMethod::Stored
-                } else {
-                    CompressionMethod::Deflated
-                };
+                let method =
+                    if is_stored(path) { CompressionMethod::Stored } else { CompressionMethod::Deflated };
                 zip.start_file(path, options.compression_method(method).unix_permissions(member.mode))?;
                 zip.write_all(&member.bytes)?;
             }
         }
     }
     Ok(zip.finish()?.into_inner())
+}
+
+/// A jar is compressed already. The library of a server's platform is unpacked in each new container, where inflating it
+/// would take longer than all the rest of the agent's start.
+fn is_stored(path: &str) -> bool {
+    let is_servers_library =
+        ["linux-x64", "linux-arm64"].iter().any(|it| path.starts_with(&format!("pyrite/{it}/lib")));
+    is_servers_library || path.ends_with(".jar") || path.ends_with(".class")
 }
 
 pub fn unpack(bytes: &[u8]) -> Result<Tree> {

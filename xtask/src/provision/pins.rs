@@ -10,7 +10,8 @@ pub const JDKS: &[(u32, &str)] =
 pub const ACTIONLINT: &str = "1.7.12";
 pub const SHELLCHECK: &str = "0.11.0";
 /// For its pprof, which later versions no longer bring ready-built.
-pub const GO: &str = "1.22.12";
+pub const GO_WITH_PPROF: &str = "1.22.12";
+pub const GO: &str = "1.26.3";
 
 /// The JDK whose compiler makes our jars, and the one for tests that need only one.
 pub const MAIN_JDK: u32 = 17;
@@ -23,13 +24,18 @@ pub const H2: &str = "com.h2database:h2:2.2.224";
 pub const JMC: &str = "org.openjdk.jmc:flightrecorder:9.1.2";
 pub const JMH: &str = "org.openjdk.jmh:jmh-generator-annprocess:1.37";
 pub const OTLP: &str = "io.opentelemetry.proto:opentelemetry-proto:1.10.0-alpha";
+pub const JARJAR: &str = "org.pantsbuild:jarjar:1.7.2";
+/// It brings Tomcat along.
+pub const SPRING_BOOT: &str = "org.springframework.boot:spring-boot-starter-web:3.5.16";
+pub const SPRING_BOOT_LOADER: &str = "org.springframework.boot:spring-boot-loader:3.5.16";
 pub const MAVEN_DEPENDENCY_PLUGIN: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1";
 
-/// From Maven Central: the agents that `stress` runs beside ours. Read a new version's defaults before raising one.
+/// From Maven Central: the agents that `stress` and `test --interop` run. Read a new version's defaults before raising one.
 pub const ASYNC_PROFILER_NEIGHBOUR: &str = "tools.profiler:async-profiler:4.6";
 pub const DATADOG_AGENT: &str = "com.datadoghq:dd-java-agent:1.68.1";
 pub const OPENTELEMETRY_AGENT: &str = "io.opentelemetry.javaagent:opentelemetry-javaagent:2.34.0";
 pub const PYROSCOPE_AGENT: &str = "io.pyroscope:agent:2.9.2";
+pub const PYROSCOPE_OTEL: &str = "io.pyroscope:otel:1.0.2";
 
 /// From crates.io.
 pub const CROSS: &str = "0.2.5";

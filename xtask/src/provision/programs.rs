@@ -22,6 +22,8 @@ pub enum Source {
     Npm,
     /// The build of pprof that comes with Go.
     Pprof,
+    /// A command of Go, without its C compiler.
+    Go,
     Zig,
 }
 
@@ -29,6 +31,8 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("actionlint", Source::Conda(pins::ACTIONLINT)),
     ("shellcheck", Source::Conda(pins::SHELLCHECK)),
     ("pprof", Source::Pprof),
+    ("go", Source::Go),
+    ("gofmt", Source::Go),
     ("zig", Source::Zig),
     ("jattach", Source::Unpacked("jattach")),
     ("async-profiler", Source::Maven(pins::ASYNC_PROFILER)),
@@ -37,10 +41,14 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("jmc", Source::Maven(pins::JMC)),
     ("jmh", Source::Maven(pins::JMH)),
     ("otlp", Source::Maven(pins::OTLP)),
+    ("jarjar", Source::Maven(pins::JARJAR)),
+    ("spring-boot", Source::Maven(pins::SPRING_BOOT)),
+    ("spring-boot-loader", Source::Maven(pins::SPRING_BOOT_LOADER)),
     ("async-profiler-neighbour", Source::Maven(pins::ASYNC_PROFILER_NEIGHBOUR)),
     ("datadog-agent", Source::Maven(pins::DATADOG_AGENT)),
     ("opentelemetry-agent", Source::Maven(pins::OPENTELEMETRY_AGENT)),
     ("pyroscope-agent", Source::Maven(pins::PYROSCOPE_AGENT)),
+    ("pyroscope-otel", Source::Maven(pins::PYROSCOPE_OTEL)),
     ("eslint", Source::Npm),
     ("playwright-core", Source::Npm),
     ("tsc", Source::Npm),
@@ -68,9 +76,13 @@ pub fn program(cache: &Cache, name: &str) -> Result<PathBuf> {
         Source::Maven(coordinates) => maven::jar(cache, coordinates),
         Source::Npm => npm::program(cache, name),
         Source::Pprof => {
-            let tools = conda::package(cache, "go", pins::GO, Dependencies::Without)?.join("go/pkg/tool");
+            let tools =
+                conda::package(cache, "go", pins::GO_WITH_PPROF, Dependencies::Without)?.join("go/pkg/tool");
             let found = crate::files::walk(&tools)?.into_iter().find(|file| file.ends_with(name));
             found.with_context(|| format!("{} has no {name}", tools.display()))
+        }
+        Source::Go => {
+            Ok(conda::package(cache, "go", pins::GO, Dependencies::Without)?.join("bin").join(name))
         }
         Source::Zig => Ok(Zig::provide(cache)?.program),
         Source::Unpacked(package) => Ok(debian::unpacked(cache, package)?.join("usr/bin").join(name)),

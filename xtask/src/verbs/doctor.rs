@@ -127,7 +127,8 @@ fn testing(project: &Project) -> Result<Vec<(String, State)>> {
             Source::Zig => continue,
             Source::Conda(version) => from_conda(cache.has(&format!("{name}-{version}")), ""),
             Source::Maven(name) => state(cache.has(&maven::entry_name(name)), true, "by Maven", ""),
-            Source::Pprof => from_conda(cache.has(&format!("go-{}", pins::GO)), ""),
+            Source::Pprof => from_conda(cache.has(&format!("go-{}", pins::GO_WITH_PPROF)), ""),
+            Source::Go => from_conda(cache.has(&format!("go-{}", pins::GO)), ""),
             Source::Npm => state(npm::is_installed(), true, "by npm", ""),
             Source::Unpacked(package) => from_debian(cache.has(package)),
             Source::System(packages) => {

@@ -28,6 +28,7 @@ impl Lint {
             ("workflows and scripts", scripts),
             ("the page", page),
             ("javac", java),
+            ("Go", go),
             ("clippy", clippy),
             ("clippy for other targets", foreign_clippy),
         ];
@@ -93,6 +94,15 @@ fn java(project: &Project) -> Result<()> {
         jars::javac(project, &Jdk::of_version(&project.cache, *version)?, &flags, sources, output.path())?;
     }
     Ok(())
+}
+
+fn go(project: &Project) -> Result<()> {
+    let (sh, program) = (project.shell()?, |name| programs::program(&project.cache, name));
+    let (go, gofmt) = (program("go")?, program("gofmt")?);
+    sh.change_dir("profiler/e2e/clients/jfr-samples");
+    let difference = cmd!(sh, "{gofmt} -d .").ignore_status().read()?;
+    ensure!(difference.is_empty(), "gofmt would change this:\n{difference}");
+    run_quietly(cmd!(sh, "{go} vet").env("CGO_ENABLED", "0").env("GOTOOLCHAIN", "local").env_remove("GOROOT"))
 }
 
 fn clippy(project: &Project) -> Result<()> {

@@ -73,7 +73,7 @@ fn run(request: Request) -> Result<u8> {
 
 /// Finds a mistake before the JVM is touched. Warnings are left to the library.
 fn check_options(request: &Request) -> Result<Arguments> {
-    let file = request.file.iter().map(|file| format!("file={}", file.replace(',', "%c")));
+    let file = request.file.iter().map(|file| file_option(file));
     let options = request.options.iter().cloned().chain(file).collect::<Vec<_>>().join(",");
     let check = || -> std::result::Result<_, Box<dyn std::error::Error>> {
         let arguments = parse(&options)?;
@@ -89,21 +89,31 @@ fn check_options(request: &Request) -> Result<Arguments> {
     check().map_err(|error| Failure::new(format!("[ERROR] {error}"), "").with_exit_code(BAD_ARGUMENTS))
 }
 
+fn file_option(file: &str) -> String {
+    format!("file={}", file.replace(',', "%c"))
+}
+
 fn profile(jvm: &Jvm, request: &Request, arguments: &Arguments) -> Result<()> {
-    let options =
-        upload_settings(arguments).chain(request.options.iter().cloned()).collect::<Vec<_>>().join(",");
+    let url = request.file.iter().filter(|_| arguments.endpoint.is_some()).map(|url| file_option(url));
+    let options = upload_settings(arguments).chain(request.options.iter().cloned()).chain(url);
+    let options = options.collect::<Vec<_>>().join(",");
     // Another library would ignore a name, and so stop or report the wrong recording.
     let needs_pyrite = request.fdtransfer
-        || ["pyroscope", "name", "keep", "from", "to"].iter().any(|key| arguments.given.contains(key));
+        || arguments.uploads()
+        || ["name", "keep", "from", "to"].iter().any(|key| arguments.given.contains(key));
     let agent = || Agent::new(jvm, request.library.clone(), needs_pyrite);
     if let Verb::Agent(action @ ("start" | "resume")) = request.verb {
         let file = arguments.file.as_ref().map(|file| file_for_jvm(jvm, file)).transpose()?;
         return start(jvm, &agent()?, request, &format!("{action},{}{options}", file.unwrap_or_default()));
     }
     let action = if let Verb::Agent(action) = request.verb { Some(action) } else { None };
-    if action.is_none() && arguments.pyroscope.is_some() && arguments.output.is_none() {
-        // The uploads are all that is asked for.
-        return collect(jvm, &agent()?, request, arguments, options);
+    // The JVM delivers all that is asked for.
+    let only_uploads = action.is_none() && arguments.pyroscope.is_some() && arguments.output.is_none();
+    if only_uploads || arguments.endpoint.is_some() {
+        return match action {
+            Some(action) => agent()?.run(&format!("{action},{options}")),
+            None => collect(jvm, &agent()?, request, arguments, options),
+        };
     }
     let report = Report::open(jvm, arguments, action)?;
     let agent = agent()?;

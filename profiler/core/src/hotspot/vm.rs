@@ -242,6 +242,12 @@ impl Vm {
         Some(self.thread_fields.as_ref()?[1].get(jni, thread)? as u64)
     }
 
+    /// For a `java.lang.Thread` that may end at any moment.
+    pub fn tid_of_live(&self, jni: Jni, thread: &Object) -> Option<Tid> {
+        // If the thread is still there, its id was not read from freed memory.
+        self.tid_of(&self.java_thread(jni, thread)?).filter(|_| self.java_thread(jni, thread).is_some())
+    }
+
     pub fn tid_of(&self, thread: &JavaThread) -> Option<Tid> {
         thread::tid(&self.tables, self.memory, thread.address)
     }

@@ -27,8 +27,8 @@ cfg_select! {
     }
 }
 
-pub use loader::imports;
 use loader::load_symbols;
+pub use loader::{imports, names};
 pub use symbols::Symbols;
 
 use debug_frame::DebugFrame;

@@ -1,7 +1,7 @@
 //! What the numbers in a sample's [`Tags`] stand for.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use pyrite_formats::model::Context;
@@ -28,7 +28,9 @@ type LabelSet = Vec<(String, String)>;
 
 struct Table {
     sets: BTreeMap<u32, LabelSet>,
-    constants: BTreeMap<u32, String>,
+    /// An id is an index plus one.
+    constants: Vec<Arc<str>>,
+    constant_ids: BTreeMap<Arc<str>, u32>,
     last_id: u32,
     bytes: usize,
     limit: usize,
@@ -44,7 +46,8 @@ struct Table {
 
 static TABLE: Mutex<Table> = Mutex::new(Table {
     sets: BTreeMap::new(),
-    constants: BTreeMap::new(),
+    constants: Vec::new(),
+    constant_ids: BTreeMap::new(),
     last_id: 0,
     bytes: 0,
     limit: MAX_BYTES,
@@ -98,11 +101,15 @@ pub fn release(id: u32) {
     os::lock(&TABLE).released[0].push(id);
 }
 
-pub fn define_constant(id: u32, text: String) {
+/// Equal texts get the same id, for life. Returns 0 if there is no room.
+pub fn intern_constant(text: &str) -> u32 {
     let table = &mut *os::lock(&TABLE);
-    if !table.constants.contains_key(&id) && table.make_room(text.len() + BYTES_PER_TEXT) {
-        table.constants.insert(id, text);
+    if !table.constant_ids.contains_key(text) && table.make_room(text.len() + 2 * BYTES_PER_TEXT) {
+        let text: Arc<str> = text.into();
+        table.constants.push(Arc::clone(&text));
+        table.constant_ids.insert(text, table.constants.len() as u32);
     }
+    table.constant_ids.get(text).copied().unwrap_or(0)
 }
 
 pub fn all() -> Vec<Context> {
@@ -112,10 +119,11 @@ pub fn all() -> Vec<Context> {
 
 pub(super) fn resolve(tags: Tags) -> Context {
     let table = os::lock(&TABLE);
+    let span_name = table.constants.get((tags.span_name as usize).wrapping_sub(1));
     Context {
         labels: table.sets.get(&tags.labels).cloned().unwrap_or_default(),
         span_id: tags.span_id,
-        span_name: table.constants.get(&tags.span_name).cloned().unwrap_or_default(),
+        span_name: span_name.map(ToString::to_string).unwrap_or_default(),
         trace_id: u128::from(tags.trace_id[0]) << 64 | u128::from(tags.trace_id[1]),
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! They run in a network namespace that has only loopback, and send all that they have to a receiver of ours.
 
+use std::fs;
 use std::path::Path;
-use std::{fs, io, mem, thread};
 
 use pyrite_e2e::{
     Collapsed, Launch, Receiver, Scratch, default_jvm, external_tool, library, platform, tool, wait_until,
+    with_only_loopback,
 };
 
 use crate::short_round::ShortRound;
@@ -162,35 +163,5 @@ fn run_in_both_orders(neighbour: &Neighbour) {
             has_worked
         });
     };
-    thread::scope(|scope| {
-        scope.spawn(|| {
-            keep_only_loopback();
-            run(false);
-            run(true);
-        });
-    });
-}
-
-/// Moves the calling thread, and so all that it starts, into a network namespace of its own.
-fn keep_only_loopback() {
-    let check = |result: libc::c_int| {
-        let error = io::Error::last_os_error();
-        assert!(
-            result >= 0,
-            "other people's agents run only in a network namespace, and none can be made here ({error}). Run `cargo xtask stress` as root"
-        );
-        result
-    };
-    // SAFETY: the request is plain data, and outlives the call that reads it.
-    unsafe {
-        check(libc::unshare(libc::CLONE_NEWNET));
-        let mut request: libc::ifreq = mem::zeroed();
-        request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
-        request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
-        let socket = check(libc::socket(libc::AF_INET, libc::SOCK_DGRAM | libc::SOCK_CLOEXEC, 0));
-        check(libc::ioctl(socket, libc::SIOCSIFFLAGS as _, &raw const request));
-        libc::close(socket);
-    }
-    let routes = fs::read_to_string("/proc/thread-self/net/route").unwrap();
-    assert!(routes.lines().count() <= 1, "the namespace has a way out:\n{routes}");
+    with_only_loopback(|| [false, true].map(run)).unwrap();
 }

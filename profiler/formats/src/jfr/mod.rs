@@ -20,7 +20,7 @@ pub use file::Storage;
 pub use labels::labels_snapshot;
 pub use writer::{JfrOptions, JfrWriter};
 
-use crate::model::Profile;
+use crate::model::{Profile, Setting};
 
 pub(crate) const MAGIC: &[u8; 4] = b"FLR\0";
 pub(crate) const HEADER_SIZE: usize = 68;
@@ -36,10 +36,15 @@ const LARGEST_CHUNK: u64 = 1 << 30;
 
 /// A whole recording in one chunk with one checkpoint.
 pub(crate) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    write_with_settings(profile, &[], out)
+}
+
+/// A whole recording, whose `settings` replace those that its series imply.
+pub fn write_with_settings(profile: &Profile, settings: &[Setting], out: &mut dyn Write) -> io::Result<()> {
     let with_contexts = !profile.contexts.is_empty();
     let mut records = encoding::Records::default();
     let mut pools = pools::Pools::new(0, usize::MAX);
-    environment::write_settings(&mut records, 0, &profile.series, &[], &[]);
+    environment::write_settings(&mut records, 0, &profile.series, &[], settings);
     let options = events::Options { origin_nanos: profile.start_nanos, batch_wall: true, with_contexts };
     events::write(&mut records, &mut pools, profile, options);
 

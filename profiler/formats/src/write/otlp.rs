@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use super::Output;
-use super::stack_sums::{StackSums, Sum, thread_label, value_type};
+use super::stack_sums::{StackSums, Sum, thread_label};
 use crate::call_tree::{NodeId, ROOT};
 use crate::interner::Interner;
 use crate::labels::Spelling;
@@ -24,12 +24,12 @@ pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Res
     scope.message(1, |scope| scope.bytes(1, b"pyrite").bytes(2, env!("CARGO_PKG_VERSION").as_bytes()));
     for (index, series) in stacks.series.iter().enumerate() {
         scope.message(2, |message| {
-            dictionary.write_type(message, 1, view.value_type.unwrap_or(value_type(series, view.total)));
+            dictionary.write_type(message, 1, stacks.types[index].value);
             for sum in stacks.sums.iter().filter(|sum| sum.series == index && sum.value != 0) {
                 message.message(2, |sample| dictionary.write_sample(sample, profile, sum));
             }
             message.fixed64(3, profile.start_nanos).number(4, profile.duration_nanos);
-            dictionary.write_type(message, 5, view.period_type.unwrap_or(value_type(series, true)));
+            dictionary.write_type(message, 5, stacks.types[index].period);
             message.number(6, series.interval)
         });
     }
@@ -78,7 +78,9 @@ impl<'a> Dictionary<'a> {
             .iter()
             .flat_map(|context| &context.labels)
             .map(|(key, value)| (key.as_str(), value.into()));
-        let attributes = thread.into_iter().chain(labels);
+        let span_name = context.map(|context| &context.span_name).filter(|name| !name.is_empty());
+        let attributes =
+            thread.into_iter().chain(labels).chain(span_name.map(|name| ("span_name", name.into())));
         sample.number(1, self.stacks.index(sum.node));
         sample.packed(
             2,

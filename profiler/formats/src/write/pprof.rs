@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use super::Output;
-use super::stack_sums::{StackSums, Sum, thread_label, value_type};
+use super::stack_sums::{StackSums, Sum, thread_label};
 use crate::interner::Interner;
 use crate::labels::Spelling;
 use crate::model::Profile;
@@ -52,13 +52,9 @@ pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Res
         message.message(field, |value_type| value_type.number(1, name).number(2, unit));
         name
     };
-    let names: Vec<u64> = stacks
-        .series
-        .iter()
-        .map(|series| write_type(&mut message, 1, view.value_type.unwrap_or(value_type(series, view.total))))
-        .collect();
+    let names: Vec<u64> = stacks.types.iter().map(|kind| write_type(&mut message, 1, kind.value)).collect();
     if let Some(first) = stacks.series.first() {
-        write_type(&mut message, 11, view.period_type.unwrap_or(value_type(first, true)));
+        write_type(&mut message, 11, stacks.types[0].period);
         message.number(12, first.interval).number(14, names[0]);
     } else {
         write_type(&mut message, 1, ("samples", "count"));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::call_tree::{Amount, CallTree, NodeId};
 use crate::labels::{Category, LabelId, Spelling};
 use crate::model::{ContextId, Event, Profile, Series, Thread, ThreadId};
-use crate::view::View;
+use crate::view::{ProfileType, View};
 
 pub(super) struct Sum {
     /// An index into [`StackSums::series`].
@@ -19,6 +19,8 @@ pub(super) struct Sum {
 pub(super) struct StackSums<'a> {
     pub tree: CallTree<'a>,
     pub series: Vec<&'a Series>,
+    /// For each series.
+    pub types: Vec<ProfileType<'a>>,
     pub sums: Vec<Sum>,
 }
 
@@ -40,7 +42,13 @@ impl<'a> StackSums<'a> {
                 Sum { series: index, node, thread, context, value }
             }));
         }
-        StackSums { tree, series, sums }
+        let own_type = |series: &&'a Series| ProfileType {
+            value: value_type(series, view.total),
+            period: value_type(series, true),
+        };
+        let types =
+            view.types.iter().copied().chain(series.iter().skip(view.types.len()).map(own_type)).collect();
+        StackSums { tree, series, types, sums }
     }
 
     /// Leaf first. The thread is left out, since these formats have a better place for it.

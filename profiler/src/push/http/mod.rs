@@ -7,12 +7,14 @@ mod tls;
 mod transport;
 
 use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use pyrite_options::upload::Settings;
+use pyrite_options::upload::{Destination, Server};
 use ureq::Agent;
 use ureq::http::{HeaderValue, Request};
-use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, SocksConnector, TcpConnector};
 
 use super::jvm;
 use transport::{Finishing, SameThreadResolver};
@@ -24,7 +26,7 @@ const MAX_TEXT_BYTES: u64 = 64 << 10;
 pub enum Error {
     /// The message does not repeat the value, which may be a URL with a password.
     #[error(
-        "The JVM's proxyHost must be a bare host. Put the rest in proxyPort, proxyUser and proxyPassword"
+        "The JVM's proxyHost or socksProxyHost must be a bare host. Put the port, user and password in their own properties"
     )]
     ProxyHost,
     #[error("could not read PYROSCOPE_CA_FILE {path}: {error}")]
@@ -38,7 +40,8 @@ pub enum Error {
 /// Makes a connection for each request, and follows no redirect.
 pub struct Client {
     agent: Agent,
-    origin: String,
+    pub origin: String,
+    has_connected: Arc<AtomicBool>,
     /// A proxy's password, plain and as it is sent. The proxy may repeat it in its error page.
     pub secrets: Vec<String>,
 }
@@ -51,15 +54,8 @@ pub struct Answer {
     pub text: String,
 }
 
-impl Answer {
-    pub fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
-}
-
 impl Client {
-    pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let server = &settings.server;
+    pub fn new(server: &Server, settings: &Destination) -> Result<Self, Error> {
         let proxy = proxy::of_jvm(&server.host, server.is_secure);
         let tls =
             server.is_secure.then(|| tls::config(jvm::trusted_certificates(), settings.ca_file.as_deref()));
@@ -70,19 +66,28 @@ impl Client {
             .max_idle_connections(0)
             .http_status_as_error(false)
             .user_agent(concat!("pyrite/", env!("CARGO_PKG_VERSION")));
-        let connector =
-            ().chain(ConnectProxyConnector::default())
-                .chain(TcpConnector::default())
-                .chain(Finishing(tls.transpose()?));
+        let has_connected = Arc::default();
+        let connector = ()
+            .chain(SocksConnector::default())
+            .chain(ConnectProxyConnector::default())
+            .chain(TcpConnector::default())
+            .chain(Finishing { tls: tls.transpose()?, has_connected: Arc::clone(&has_connected) });
         Ok(Self {
             agent: Agent::with_parts(config.build(), connector, SameThreadResolver),
             origin: server.origin.clone(),
+            has_connected,
             secrets: proxy.map(|proxy| proxy.secrets()).unwrap_or_default(),
         })
     }
 
+    /// Whether any of the last request can have left.
+    pub fn has_connected(&self) -> bool {
+        self.has_connected.load(Ordering::Relaxed)
+    }
+
     /// Of two headers with one name, the later is sent.
     pub fn post(&self, target: &str, headers: &[(&str, &str)], body: &[u8]) -> io::Result<Answer> {
+        self.has_connected.store(false, Ordering::Relaxed);
         let request =
             Request::post(format!("{}{target}", self.origin)).header("connection", "close").body(body);
         let mut request = request.map_err(io::Error::other)?;
@@ -100,7 +105,7 @@ impl Client {
                 .map(Duration::from_secs),
             text: String::new(),
         };
-        if !answer.is_success() {
+        if !response.status().is_success() {
             // The status is what matters, so a text that is cut short will do.
             let mut text = Vec::new();
             _ = response.into_body().into_reader().take(MAX_TEXT_BYTES).read_to_end(&mut text);
@@ -113,9 +118,10 @@ impl Client {
 fn explain(error: ureq::Error) -> io::Error {
     match error {
         ureq::Error::Io(error) => error,
-        ureq::Error::Timeout(_) => {
-            io::Error::new(io::ErrorKind::TimedOut, "no answer within PYROSCOPE_PROFILE_EXPORT_TIMEOUT")
-        }
+        ureq::Error::Timeout(_) => io::Error::new(
+            io::ErrorKind::TimedOut,
+            "no answer in time (PYROSCOPE_PROFILE_EXPORT_TIMEOUT, OTEL_EXPORTER_OTLP_TIMEOUT)",
+        ),
         ureq::Error::Protocol(error) => {
             io::Error::other(format!("the answer is not HTTP ({error}); check the address's scheme and port"))
         }

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
@@ -33,7 +34,11 @@ impl Resolver for SameThreadResolver {
 
 /// The last of the connectors. It adds TLS if the server needs that.
 #[derive(Debug)]
-pub struct Finishing(pub Option<Arc<ClientConfig>>);
+pub struct Finishing {
+    pub tls: Option<Arc<ClientConfig>>,
+    /// Set once there is a way for the request itself.
+    pub has_connected: Arc<AtomicBool>,
+}
 
 impl<In: Transport> Connector<In> for Finishing {
     type Out = Connection;
@@ -41,7 +46,7 @@ impl<In: Transport> Connector<In> for Finishing {
     fn connect(&self, details: &ConnectionDetails, chained: Option<In>) -> Result<Option<Connection>, Error> {
         let Some(transport) = chained else { return Ok(None) };
         let mut socket = TransportAdapter::new(transport.boxed(), details.current_time.clone());
-        let stream = match self.0.as_ref().filter(|_| details.needs_tls()) {
+        let stream = match self.tls.as_ref().filter(|_| details.needs_tls()) {
             Some(config) => {
                 let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
                 let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
@@ -53,6 +58,8 @@ impl<In: Transport> Connector<In> for Finishing {
             }
             None => Stream::Plain(socket),
         };
+        // The connection to a proxy that is to make a tunnel passes here too, without TLS.
+        self.has_connected.store(self.tls.is_none() || details.needs_tls(), Ordering::Relaxed);
         let buffers =
             LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size());
         Ok(Some(Connection { stream, buffers }))

@@ -67,6 +67,28 @@ pub fn loaded(memory: Guarded) -> Vec<Library> {
     found.into_iter().filter_map(describe).collect()
 }
 
+/// The names of the loaded libraries, oldest first and each with its terminator. This installs nothing in the process.
+pub fn names() -> Vec<u8> {
+    let name = |info: &libc::dl_phdr_info| {
+        // SAFETY: the name is null or a C string, and lasts while the loader's list is being visited.
+        unsafe { info.dlpi_name.as_ref().map_or(c"", |name| std::ffi::CStr::from_ptr(name)) }
+            .to_bytes_with_nul()
+    };
+    // As in `loaded`, room is made first.
+    let mut length = 0;
+    visit_loaded(&mut |info| {
+        length += name(info).len();
+        true
+    });
+    let mut names = Vec::with_capacity(length);
+    visit_loaded(&mut |info| {
+        let has_room = names.len() + name(info).len() <= length;
+        names.extend_from_slice(if has_room { name(info) } else { &[] });
+        has_room
+    });
+    names
+}
+
 fn visit_loaded(mut visit: &mut dyn FnMut(&libc::dl_phdr_info) -> bool) {
     unsafe extern "C" fn callback(info: *mut libc::dl_phdr_info, _: usize, data: *mut c_void) -> c_int {
         // SAFETY: `data` points to the closure reference below, and the loader passes a valid record.

@@ -5,7 +5,7 @@ mod elf_file;
 pub mod elf_symbols;
 pub mod imports;
 
-pub use elf::{generation, loaded};
+pub use elf::{generation, loaded, names};
 pub use elf_symbols::load_symbols;
 
 use super::Library;

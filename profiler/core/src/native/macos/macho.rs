@@ -26,6 +26,14 @@ pub fn generation() -> u64 {
         .fold(0, |sum, index| sum.rotate_left(5) ^ Address::of(_dyld_get_image_header(index)).0)
 }
 
+/// The names of the loaded libraries, oldest first and each with its terminator. This installs nothing in the process.
+pub fn names() -> Vec<u8> {
+    // SAFETY: a name is null or a C string.
+    let name =
+        |index| unsafe { _dyld_get_image_name(index).as_ref().map(|name| std::ffi::CStr::from_ptr(name)) };
+    (0.._dyld_image_count()).filter_map(name).flat_map(|name| name.to_bytes_with_nul().to_vec()).collect()
+}
+
 pub fn loaded(memory: Guarded) -> Vec<Library> {
     let describe = |index| {
         let header = Address::of(_dyld_get_image_header(index));

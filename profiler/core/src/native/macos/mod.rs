@@ -2,7 +2,7 @@
 
 pub mod macho;
 
-pub use macho::{generation, load_symbols, loaded};
+pub use macho::{generation, load_symbols, loaded, names};
 
 use super::Library;
 use super::debug_frame::DebugFrame;

@@ -3,7 +3,7 @@
 use pyrite_e2e::{Jvm, Launch, Receiver, Scratch, available, default_jvm, jar, jvm};
 
 use super::profiled;
-use super::server::{Stored, part, store, total};
+use super::server::{Stored, part, store, total, total_in};
 
 pub fn client(jvm: &Jvm, scenario: &str, server: &Receiver, tmp: &Scratch) -> Launch {
     // JDK 8's own launcher trips the JNI checks.
@@ -30,7 +30,7 @@ fn labels_and_spans_tag_exactly_their_own_samples() {
         assert!(!output.stdout.contains("WARNING"), "{output}");
         let stored = store(&server.requests());
         for (method, label, value) in [
-            ("inScope", "route", Some("/a,b😀")),
+            ("inScope", "http-route", Some("/a,b😀")),
             ("inScope", "pod", Some("static")),
             ("inMergedScopes", "outer", Some("1")),
             ("inMergedScopes", "inner", Some("2")),
@@ -41,6 +41,10 @@ fn labels_and_spans_tag_exactly_their_own_samples() {
             ("inSpan", "trace_id", Some("f123456789abcdef0123456789abcdef")),
             ("afterAll", "route", None),
             ("afterAll", "span_id", None),
+            ("afterMovedScope", "moved", None),
+            ("inNextScope", "moved", None),
+            ("inNextScope", "next", Some("1")),
+            ("afterClosing", "closer", Some("1")),
         ] {
             assert_labelled(&stored, method, label, value);
         }
@@ -83,7 +87,7 @@ fn the_application_can_replace_the_exporter_logger_and_scheduler() {
         ] {
             assert!(output.stdout.contains(line) && !output.stdout.contains("WARNING"), "{line}: {output}");
         }
-        assert!(total(&store(&server.requests()), |sample| sample.stack.contains("Budget.burn")) > 0);
+        assert!(total_in(&store(&server.requests()), "Budget.burn") > 0);
     }
 }
 
@@ -99,17 +103,20 @@ fn the_rest_of_the_public_api_compiles_and_answers() {
         labels,
         labels,
         "snapshot [1970-01-01T00:00:00Z, true, true, false]",
+        "message [true, true, é, -1, 1]",
+        "additions [a{b=c,d=e}, true, true]",
     ];
     for version in available([8, 25]) {
         let (server, tmp) = (Receiver::start(), Scratch::new());
         let java =
             jvm(version).workload("PyroscopeSurface").classpath(jar("pyroscope.jar")).env("SURFACE", "set");
+        let java = java.flags(["-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8"]);
         let output =
             java.flag(format!("-Djava.io.tmpdir={}", tmp.path().display())).arg(server.url()).succeed();
         assert_eq!(output.stdout.lines().collect::<Vec<_>>(), expected, "{output}");
         let requests = server.requests();
         assert!(requests.len() >= 2 && requests.iter().all(|it| it.header("x-b") == Some("2")), "{output}");
-        assert!(total(&store(&requests), |sample| sample.stack.contains("Budget.burn")) > 0);
+        assert!(total_in(&store(&requests), "Budget.burn") > 0);
     }
 }
 
@@ -119,10 +126,7 @@ fn settings_that_need_the_java_scheduler_also_send_their_last_window() {
         let (server, tmp) = (Receiver::start(), Scratch::new());
         let app = profiled(&default_jvm(), "Budget", &server, &tmp).env("PYROSCOPE_UPLOAD_INTERVAL", "1h");
         let output = app.env(name, value).args(["cpu", "300"]).succeed();
-        assert!(
-            total(&store(&server.requests()), |sample| sample.stack.contains("Budget.burn")) > 0,
-            "{output}"
-        );
+        assert!(total_in(&store(&server.requests()), "Budget.burn") > 0, "{output}");
     }
 }
 
@@ -135,4 +139,60 @@ fn a_hundred_starts_and_stops_leak_nothing() {
     let counts: Vec<_> = output.stdout.lines().filter(|line| line.starts_with("threads ")).collect();
     assert!(counts.len() == 2 && counts[0] == counts[1] && !output.stderr.contains("ERROR"), "{output}");
     assert!(!server.requests().is_empty());
+}
+
+/// A workload that starts the agent itself, from its settings.
+fn embedding(workload: &str, server: &Receiver, tmp: &Scratch) -> Launch {
+    let java = default_jvm().workload(workload).classpath(jar("pyroscope.jar"));
+    java.flag(format!("-Djava.io.tmpdir={}", tmp.path().display()))
+        .env("PYROSCOPE_SERVER_ADDRESS", server.url())
+}
+
+#[test]
+fn a_large_window_is_split_whichever_way_it_takes() {
+    for (exporter, sampling) in [("plain", "1h"), ("wrapped", "")] {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let app = embedding("Exporters", &server, &tmp).arg(exporter).env("PYROSCOPE_UPLOAD_INTERVAL", "1h");
+        let app = app.env("PYROSCOPE_SAMPLING_DURATION", sampling).env("PYROSCOPE_PROFILER_ALLOC", "8k");
+        let output = app.succeed();
+        let (requests, kind) = (server.requests(), "memory:alloc_in_new_tlab_bytes:bytes");
+        let arrived = total(&store(&requests), |it| it.kind == kind && it.stack.contains("Budget.allocate"));
+        assert!(requests.len() > 1, "{output}");
+        super::assert_within(0.05, arrived, super::spent(&output, "alloc"), exporter);
+    }
+}
+
+#[test]
+fn an_exporter_that_fails_gets_the_next_snapshot() {
+    let (server, tmp) = (Receiver::start(), Scratch::new());
+    let output = embedding("Exporters", &server, &tmp)
+        .arg("failing")
+        .env("PYROSCOPE_UPLOAD_INTERVAL", "50ms")
+        .succeed();
+    assert!(output.stderr.matches("OutOfMemoryError: in the exporter").count() >= 2, "{output}");
+}
+
+#[test]
+fn an_exporter_that_blocks_costs_no_more_than_the_limit() {
+    let (server, tmp) = (Receiver::start(), Scratch::new());
+    let app = embedding("Exporters", &server, &tmp).arg("blocked").env("PYROSCOPE_UPLOAD_INTERVAL", "50ms");
+    let mut app =
+        app.env("PYROSCOPE_PROFILER_ALLOC", "4k").env("PYROSCOPE_AP_EXTRA_ARGUMENTS", "memlimit=16m").spawn();
+    (0..2).for_each(|_| _ = app.wait_for_line("allocated"));
+    let status = crate::profiling::asprof(&app, &["status"]).stdout;
+    let memory =
+        status.split_once("Memory: ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<u64>().ok());
+    assert!(memory.is_some_and(|kibibytes| kibibytes <= 8 << 10), "{status}");
+    app.finish().assert_success();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_checkpoint_finds_the_agent_stopped_and_it_goes_on_afterwards() {
+    let (server, tmp) = (Receiver::start(), Scratch::new());
+    let api = format!("-Xbootclasspath/a:{}", pyrite_e2e::workload_classes("jdk/crac/Core").display());
+    let output =
+        embedding("Checkpoint", &server, &tmp).flag(api).env("PYROSCOPE_PROFILER_EVENT", "cpu").succeed();
+    assert_eq!(output.stdout, "false 0\n", "{output}");
+    assert!(total_in(&store(&server.requests()), "Checkpoint.afterRestore") > 0, "{output}");
 }

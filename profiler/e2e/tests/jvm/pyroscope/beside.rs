@@ -2,7 +2,7 @@
 
 use pyrite_e2e::{Collapsed, Receiver, Scratch, default_jvm, jvm_since, tool};
 
-use super::server::{span, store, total};
+use super::server::{span, store, total_in};
 use super::{assert_within, profiled, spent};
 use crate::profiling::asprof;
 use crate::readers::{briefly, convert};
@@ -39,9 +39,9 @@ fn a_closer_look_leaves_the_uploads_whole() {
         "the look's alloc",
     );
     let requests = server.requests();
-    let uploaded = total(&store(&requests), |sample| sample.stack.contains("Budget.burn"));
+    let uploaded = total_in(&store(&requests), "Budget.burn");
     assert_within(0.05, uploaded, (before + during + after) as u64, "the uploads");
-    assert!(requests.iter().all(|request| request.query("name").unwrap() == "my.app.itimer"));
+    assert!(requests.iter().all(|request| request.query("name").unwrap().starts_with("shop{")));
     assert!(requests.iter().all(|request| request.query("sampleRate").unwrap() == "100"));
     assert!(requests.iter().map(span).is_sorted_by(|earlier, later| earlier.1 <= later.0));
 }
@@ -74,7 +74,7 @@ fn a_recording_is_uploaded_and_written_to_a_file() {
         let file = scratch.file(name);
         let options = format!("start,event=cpu,interval=2ms,pyroscope={},app=both,file={file}", server.url());
         let output = briefly(default_jvm().workload("Budget")).args(["cpu", "600"]).agent(options).succeed();
-        let uploaded = total(&store(&server.requests()), |sample| sample.stack.contains("Budget.burn"));
+        let uploaded = total_in(&store(&server.requests()), "Budget.burn");
         assert_within(0.05, uploaded, spent(&output, "cpu"), name);
         assert_eq!(convert(&file, &[]).count("Budget.burn") * 2_000_000, uploaded, "{name}");
     }

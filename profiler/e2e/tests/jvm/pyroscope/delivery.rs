@@ -1,10 +1,11 @@
 //! What arrives, and that nothing is lost on the way.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pyrite_e2e::{DEADLINE, Receiver, Reply, Scratch, default_jvm, each_jvm, tool};
 
-use super::server::{span, store, total};
+use super::server::{store, total_in};
 use super::{assert_within, profiled, spent};
 
 #[test]
@@ -16,7 +17,7 @@ fn the_basic_variables_and_the_last_window_on_every_jdk() {
         let output =
             app.env("PYROSCOPE_UPLOAD_INTERVAL", "1h").env("PYROSCOPE_PROFILING_INTERVAL", "5ms").succeed();
         let [request] = &server.requests()[..] else { panic!("{output}") };
-        assert_eq!(request.query("name").unwrap(), "my.app.itimer");
+        assert!(request.query("name").unwrap().starts_with("shop{jfr_event=itimer,"));
         assert_eq!(request.query("sampleRate").unwrap(), "200");
         assert_eq!(request.query("spyName").unwrap(), "javaspy");
         assert_eq!(request.header("authorization"), Some("Bearer s3cret"));
@@ -43,15 +44,52 @@ fn each_passing_failure_is_retried_with_the_same_upload() {
     let output = app.env("PYROSCOPE_PROFILING_INTERVAL", "2ms").args(["cpu", "1200"]).succeed();
 
     let requests = server.requests();
+    let (failed, taken) = requests.split_at(4);
     assert!(
-        requests[..5]
-            .iter()
-            .all(|retry| retry.target == requests[0].target && retry.body == requests[0].body)
+        failed.iter().all(|it| taken.iter().any(|retry| retry.target == it.target && retry.body == it.body))
     );
-    assert!(requests[4..].is_sorted_by_key(|request| span(request).0));
-    let arrived = total(&store(&requests[4..]), |sample| sample.stack.contains("Budget.burn"));
+    let arrived = total_in(&store(taken), "Budget.burn");
     assert_within(0.05, arrived, spent(&output, "cpu"), "after the outage");
     assert!(output.stderr.contains("Uploads work again") && !output.stderr.contains("Dropped"), "{output}");
+}
+
+#[test]
+fn an_upload_that_always_fails_holds_up_no_other_and_is_not_stored_again_and_again() {
+    let one_type = "pushing IngestInput-pprof failed push series with index 1 and id  failed: series limit";
+    for (status, text, message, tries) in
+        [(500, "", "might count it again", 3), (429, one_type, "count them twice", 1)]
+    {
+        let first = Mutex::new(None);
+        let server = Receiver::with(move |request| {
+            let is_first = *first.lock().unwrap().get_or_insert(request.target.clone()) == request.target;
+            Some(if is_first { Reply::status(status).body(text) } else { Reply::status(200) })
+        });
+        let tmp = Scratch::new();
+        let app = profiled(&default_jvm(), "Smoke", &server, &tmp).env("PYROSCOPE_PROFILER_EVENT", "wall");
+        let mut app = app.spawn();
+        app.wait_for_error_line(message);
+        server.wait_for(tries + 2);
+        app.finish().assert_success();
+        let requests = server.requests();
+        assert_eq!(requests.iter().filter(|it| it.target == requests[0].target).count(), tries);
+    }
+}
+
+#[test]
+fn an_old_servers_refusal_names_the_cure_which_works() {
+    let server = Receiver::with(|request| {
+        let has_dotted_label = request.query("name")?.contains("otel.scope");
+        Some(if has_dotted_label {
+            Reply::status(400).body("name: invalid tag key")
+        } else {
+            Reply::status(200)
+        })
+    });
+    let tmp = Scratch::new();
+    let app = profiled(&default_jvm(), "Budget", &server, &tmp).args(["cpu", "100"]);
+    assert!(app.clone().succeed().stderr.contains("needs PYROSCOPE_FORMAT=collapsed"));
+    assert!(!app.env("PYROSCOPE_FORMAT", "collapsed").succeed().stderr.contains("ERROR"));
+    assert!(server.requests().last().unwrap().query("name").unwrap().starts_with("shop.itimer{"));
 }
 
 #[test]
@@ -94,7 +132,7 @@ fn sigterm_sends_the_last_window() {
     app.wait_for_line("progress");
     app.signal(libc::SIGTERM);
     assert_eq!(app.wait().status.code(), Some(143));
-    assert!(total(&store(&server.requests()), |sample| sample.stack.contains("Smoke.main")) > 0);
+    assert!(total_in(&store(&server.requests()), "Smoke.main") > 0);
 }
 
 #[test]

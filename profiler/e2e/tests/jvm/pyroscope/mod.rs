@@ -4,10 +4,15 @@ mod api;
 mod beside;
 mod delivery;
 mod deployment;
+#[cfg(target_os = "linux")]
+mod interop;
+mod loaders;
 mod network;
+mod otel;
 #[cfg(target_os = "linux")]
 mod outages;
 mod real_server;
+mod series;
 mod server;
 mod settings;
 mod totals;
@@ -23,7 +28,7 @@ fn profiled_at(jvm: &Jvm, workload: &str, url: &str, tmp: &Scratch) -> Launch {
     jvm.workload(workload)
         .pyroscope(url)
         .flag(format!("-Djava.io.tmpdir={}", tmp.path().display()))
-        .env("PYROSCOPE_APPLICATION_NAME", "my.app")
+        .env("PYROSCOPE_APPLICATION_NAME", "shop")
         .env("PYROSCOPE_UPLOAD_INTERVAL", "200ms")
 }
 

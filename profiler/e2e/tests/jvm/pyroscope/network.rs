@@ -1,11 +1,11 @@
 //! TLS and proxies, as the JVM is set up for them.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::mpsc;
 use std::{io, thread};
 
-use pyrite_e2e::{Launch, Process, Receiver, Scratch, default_jvm, jvm};
+use pyrite_e2e::{Launch, Process, Receiver, Reply, Scratch, default_jvm, jvm};
 
 use super::profiled;
 
@@ -152,8 +152,6 @@ fn an_escaped_slash_in_a_password_stays_in_the_password() {
 
 #[test]
 fn a_refusal_that_comes_before_the_body_is_read_is_heard() {
-    use std::io::{Read, Write};
-
     let (door, tmp) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Scratch::new());
     let url = format!("http://{}", door.local_addr().unwrap());
     let mut app = super::profiled_at(&default_jvm(), "Smoke", &url, &tmp).spawn();
@@ -163,4 +161,50 @@ fn a_refusal_that_comes_before_the_body_is_read_is_heard() {
     drop((connection, door));
     app.wait_for_error_line("Error uploading snapshot: 413 too large");
     app.finish().assert_success();
+}
+
+#[test]
+fn redirects_are_followed_and_credentials_stay_with_their_origin() {
+    let (other, tmp) = (Receiver::start(), Scratch::new());
+    let other_url = other.url();
+    let server = Receiver::with(move |request| {
+        Some(match request.target.strip_prefix("/moved") {
+            Some(rest) => Reply::status(308).header("Location", &format!("{other_url}{rest}")),
+            None => Reply::status(307).header("Location", &format!("/moved{}", request.target)),
+        })
+    });
+    let app = profiled(&default_jvm(), "Budget", &server, &tmp).env("PYROSCOPE_UPLOAD_INTERVAL", "1h");
+    let app = app.env("PYROSCOPE_AUTH_TOKEN", "s3cret").env("PYROSCOPE_HTTP_HEADERS", r#"{"X-Key":"k"}"#);
+    let output = app.args(["cpu", "100"]).succeed();
+    let ([first, moved], [arrived]) = (&server.requests()[..], &other.requests()[..]) else {
+        panic!("{output}")
+    };
+    assert_eq!(moved.header("authorization"), Some("Bearer s3cret"));
+    assert_eq!([arrived.header("authorization"), arrived.header("x-key")], [None, None]);
+    assert!(arrived.target == first.target && arrived.body == first.body);
+}
+
+#[test]
+fn uploads_go_through_the_jvms_socks_proxy() {
+    let (server, tmp) = (Receiver::start(), Scratch::new());
+    let door = TcpListener::bind("127.0.0.1:0").unwrap();
+    let flags = [
+        "-DsocksProxyHost=127.0.0.1".to_owned(),
+        format!("-DsocksProxyPort={}", door.local_addr().unwrap().port()),
+    ];
+    // Only the proxy knows that name.
+    let app =
+        super::profiled_at(&default_jvm(), "Smoke", "http://profiles.invalid:81", &tmp).flags(flags).spawn();
+    let (mut client, _) = door.accept().unwrap();
+    let mut exchange = |expected: &[u8], answer: &[u8]| {
+        let mut asked = vec![0; expected.len()];
+        client.read_exact(&mut asked).unwrap();
+        assert_eq!(asked, expected);
+        client.write_all(answer).unwrap();
+    };
+    exchange(&[5, 1, 0], &[5, 0]);
+    exchange(b"\x05\x01\x00\x03\x10profiles.invalid\x00\x51", &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
+    relay(&client, server.port());
+    assert_eq!(server.wait_for(1)[0].header("host"), Some("profiles.invalid:81"));
+    app.kill();
 }

@@ -9,7 +9,7 @@ use std::thread;
 use pyrite_e2e::{Launch, Output, Receiver, Reply, Request, Scratch, default_jvm};
 
 use super::network::relay;
-use super::server::{span, store, total};
+use super::server::{span, store, total_in};
 use super::{assert_within, profiled_at, spent};
 
 fn sleeper(url: &str, tmp: &Scratch, millis: &str) -> Launch {
@@ -19,7 +19,7 @@ fn sleeper(url: &str, tmp: &Scratch, millis: &str) -> Launch {
 
 fn assert_all_arrived_once(accepted: &[Request], output: &Output, what: &str) {
     assert!(!output.assert_success().stderr.contains("Dropped"), "{output}");
-    let arrived = total(&store(accepted), |sample| sample.stack.contains("Budget.idle"));
+    let arrived = total_in(&store(accepted), "Budget.idle");
     assert_within(0.01, arrived, spent(output, "wall"), what);
 }
 
@@ -101,7 +101,7 @@ fn a_job_of_one_second_arrives_though_the_server_stumbles() {
     let accepted = &server.requests()[2..];
     let [(from, until)] = accepted.iter().map(span).collect::<Vec<_>>()[..] else { panic!("{output}") };
     // This thread never moves, so a tick that comes late cannot give its time to another stack.
-    let arrived = total(&store(accepted), |sample| sample.stack.contains("FinalizerThread.run"));
+    let arrived = total_in(&store(accepted), "FinalizerThread.run");
     eprintln!("{arrived} ns of a window of {}", until - from);
     assert!((spent(&output, "wall") / 100 * 99..until - from + 2_000_000).contains(&arrived), "{output}");
 }

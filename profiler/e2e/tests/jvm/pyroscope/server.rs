@@ -5,11 +5,17 @@ use std::io::Read;
 
 use pyrite_e2e::{Collapsed, Request, Scratch, tool};
 
+pub type Labels = BTreeMap<String, String>;
+/// The samples of a profile, and its time in nanoseconds.
+type Timed = (u64, Vec<Stored>);
+
 #[derive(Clone, Debug)]
 pub struct Stored {
     /// `name:value:unit`, the start of a profile type id.
     pub kind: String,
-    pub labels: BTreeMap<String, String>,
+    /// `type:unit`, the rest of it.
+    pub period: String,
+    pub labels: Labels,
     /// From the root, joined by `;`.
     pub stack: String,
     pub value: u64,
@@ -19,22 +25,53 @@ pub fn total(stored: &[Stored], test: impl Fn(&Stored) -> bool) -> u64 {
     stored.iter().filter(|sample| test(sample)).map(|sample| sample.value).sum()
 }
 
+pub fn total_in(stored: &[Stored], method: &str) -> u64 {
+    total(stored, |sample| sample.stack.contains(method))
+}
+
 pub const CPU: &str = "process_cpu:cpu:nanoseconds";
 
+/// Reads a JFR upload's recording and labels, at a rate. The samples lack the labels of the request.
+pub type JfrReader<'a> = &'a dyn Fn(&Request, u64) -> Vec<Stored>;
+
 pub fn store(requests: &[Request]) -> Vec<Stored> {
+    store_with(requests, &by_converter)
+}
+
+pub fn store_with(requests: &[Request], jfr: JfrReader) -> Vec<Stored> {
     let mut seen = HashSet::new();
     let mut stored = Vec::new();
     for request in requests {
         assert_eq!(request.method, "POST");
-        assert!(seen.insert((&request.target, &request.body)), "{} came twice", request.target);
-        stored.extend(match route(request) {
-            "/ingest" => ingest(request),
+        let profiles = match route(request) {
+            "/ingest" => vec![ingest(request, jfr)],
             "/push.v1.PusherService/Push" => push(request),
             "/v1development/profiles" => otlp(request),
             path => panic!("there is no route {path}"),
-        });
+        };
+        for (nanos, samples) in profiles {
+            let series: HashSet<_> =
+                samples.iter().map(|it| (it.kind.clone(), it.labels.clone(), nanos / 1_000_000)).collect();
+            assert!(
+                series.is_disjoint(&seen),
+                "a series keeps one profile a millisecond: {}",
+                request.target
+            );
+            seen.extend(series);
+            stored.extend(samples);
+        }
     }
     stored
+}
+
+/// What Alloy's `receive_http` passes on: it takes the whole name for the service, and then the service for the name.
+pub fn through_alloy(request: &Request) -> Request {
+    let (app, mut labels) = split_name(request);
+    labels.insert(if labels.contains_key("service_name") { "app_name" } else { "service_name" }.into(), app);
+    let pairs: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let name = format!("{}{{{}}}", labels["service_name"], pairs.join(","));
+    let name: String = name.bytes().map(|byte| format!("%{byte:02x}")).collect();
+    Request { target: request.target.replacen('?', &format!("?name={name}&old_"), 1), ..request.clone() }
 }
 
 /// A proxy is sent the whole address.
@@ -44,72 +81,97 @@ fn route(request: &Request) -> &str {
 
 /// From and until, in nanoseconds.
 pub fn span(request: &Request) -> (u64, u64) {
-    let [from, until] = ["from", "until"].map(|name| request.query(name).unwrap());
-    assert!(from.len() == 19 && until.len() == 19 && from < until, "{}", request.target);
-    (from.parse().unwrap(), until.parse().unwrap())
+    let [from, until] = ["from", "until"].map(|name| {
+        let time = request.query(name).unwrap();
+        assert!([10, 19].contains(&time.len()), "the number of digits gives the unit: {}", request.target);
+        format!("{time:0<19}").parse().unwrap()
+    });
+    assert!(from < until, "{}", request.target);
+    (from, until)
 }
 
-fn ingest(request: &Request) -> Vec<Stored> {
-    assert_eq!(request.header("content-encoding"), None, "this route ignores it");
-    span(request);
+fn split_name(request: &Request) -> (String, Labels) {
     let name = request.query("name").unwrap();
     let (app, labels) =
         name.strip_suffix('}').map_or((name.as_str(), ""), |name| name.split_once('{').unwrap());
     assert!(app.chars().all(|c| c.is_ascii_alphanumeric() || "_./-".contains(c)), "{app}");
     let pairs = labels.split_terminator(',').map(|pair| pair.split_once('=').unwrap());
-    let mut labels: BTreeMap<_, _> = pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
-    let tick = 1_000_000_000 / request.query("sampleRate").unwrap().parse::<u64>().unwrap();
-
-    let (service, texts) = if request.query("format").as_deref() == Some("jfr") {
-        (app, jfr(request, tick))
-    } else {
-        let (service, suffix) = app.rsplit_once('.').unwrap();
-        let (kind, unit) = match suffix {
-            "cpu" | "itimer" => (CPU, tick),
-            "wall" => ("wall:wall:nanoseconds", tick),
-            "alloc_in_new_tlab_objects" => ("memory:alloc_in_new_tlab_objects:count", 1),
-            "alloc_in_new_tlab_bytes" => ("memory:alloc_in_new_tlab_bytes:bytes", 1),
-            "alloc_outside_tlab_objects" => ("memory:alloc_outside_tlab_objects:count", 1),
-            "alloc_outside_tlab_bytes" => ("memory:alloc_outside_tlab_bytes:bytes", 1),
-            "mutex_count" => ("mutex:contentions:count", 1),
-            "mutex_duration" => ("mutex:delay:nanoseconds", 1),
-            "block_count" => ("block:contentions:count", 1),
-            "block_duration" => ("block:delay:nanoseconds", 1),
-            _ => panic!("unknown profile type {suffix}"),
-        };
-        assert!(Collapsed::parse(&request.text()).total() > 0);
-        (service, vec![(kind, unit, request.text())])
-    };
-    labels.insert("service_name".into(), service.into());
-    let mut stored = Vec::new();
-    for (kind, unit, text) in texts {
-        for line in text.lines() {
-            assert!(line.len() < 65_000);
-            let (stack, count) = line.rsplit_once(' ').unwrap();
-            let value = count.parse::<u64>().unwrap() * unit;
-            stored.push(Stored { kind: kind.into(), labels: labels.clone(), stack: stack.into(), value });
-        }
-    }
-    stored
+    let labels: Labels = pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+    assert!(
+        labels.keys().all(|key| key.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))),
+        "{name}"
+    );
+    (app.to_owned(), labels)
 }
 
-fn jfr(request: &Request, tick: u64) -> Vec<(&'static str, u64, String)> {
-    let scratch = Scratch::new();
+fn ingest(request: &Request, jfr: JfrReader) -> Timed {
+    assert_eq!(request.header("content-encoding"), None, "this route ignores it");
+    let (app, mut labels) = split_name(request);
+    let rate = request.query("sampleRate").map_or(100, |rate| rate.parse().unwrap());
+    let (service, mut stored) = if request.query("format").as_deref() == Some("jfr") {
+        assert!(!labels.contains_key("jfr_event"), "the server adds it, and refuses a second one");
+        (app.as_str(), jfr(request, rate))
+    } else {
+        assert!(!labels.contains_key("profile_id"), "the server discards the upload");
+        let (service, suffix) = app.rsplit_once('.').unwrap_or((&app, "cpu"));
+        (service, collapsed(request, suffix, 1_000_000_000 / rate))
+    };
+    labels
+        .entry(if labels.contains_key("service_name") { "app_name" } else { "service_name" }.into())
+        .or_insert(service.into());
+    labels.insert("pyroscope_spy".into(), request.query("spyName").unwrap());
+    stored.iter_mut().for_each(|sample| sample.labels.extend(labels.clone()));
+    (span(request).0, stored)
+}
+
+fn collapsed(request: &Request, suffix: &str, tick: u64) -> Vec<Stored> {
+    let (kind, unit) = match suffix {
+        "cpu" | "itimer" => (CPU, tick),
+        "wall" => ("wall:wall:nanoseconds", tick),
+        "alloc_in_new_tlab_objects" => ("memory:alloc_in_new_tlab_objects:count", 1),
+        "alloc_in_new_tlab_bytes" => ("memory:alloc_in_new_tlab_bytes:bytes", 1),
+        "alloc_outside_tlab_objects" => ("memory:alloc_outside_tlab_objects:count", 1),
+        "alloc_outside_tlab_bytes" => ("memory:alloc_outside_tlab_bytes:bytes", 1),
+        "mutex_count" => ("mutex:contentions:count", 1),
+        "mutex_duration" => ("mutex:delay:nanoseconds", 1),
+        "block_count" => ("block:contentions:count", 1),
+        "block_duration" => ("block:delay:nanoseconds", 1),
+        _ => panic!("unknown profile type {suffix}"),
+    };
+    assert!(Collapsed::parse(&request.text()).total() > 0);
+    assert!(request.text().lines().all(|line| line.len() < 65_000));
+    lines(&request.text(), kind, if unit == 1 { ":" } else { "cpu:nanoseconds" }, unit)
+}
+
+fn lines(text: &str, kind: &str, period: &str, unit: u64) -> Vec<Stored> {
+    let read = |line: &str| {
+        let (stack, count) = line.rsplit_once(' ').unwrap();
+        let value = count.parse::<u64>().unwrap() * unit;
+        Stored { kind: kind.into(), period: period.into(), labels: Labels::new(), stack: stack.into(), value }
+    };
+    text.lines().map(read).collect()
+}
+
+/// It knows no labels, and spells native frames in its own way. `interop` has the server's own reader.
+fn by_converter(request: &Request, rate: u64) -> Vec<Stored> {
+    let (scratch, tick) = (Scratch::new(), 1_000_000_000 / rate);
     std::fs::write(scratch.file("in.jfr"), part(request, "jfr").unwrap()).unwrap();
     let kinds = [
-        (CPU, tick, &["--cpu"][..]),
-        ("wall:wall:nanoseconds", tick, &["--wall"]),
-        ("memory:alloc_in_new_tlab_bytes:bytes", 1, &["--alloc", "--total"]),
-        ("memory:live:count", 1, &["--live"]),
-        ("mutex:delay:nanoseconds", 1, &["--lock", "--total"]),
+        (CPU, "cpu:nanoseconds", tick, &["--cpu"][..]),
+        ("wall:wall:nanoseconds", "wall:nanoseconds", tick, &["--wall"]),
+        ("memory:alloc_in_new_tlab_bytes:bytes", "space:bytes", 1, &["--alloc", "--total"]),
+        ("memory:live:count", "objects:count", 1, &["--live"]),
+        ("mutex:delay:nanoseconds", "mutex:count", 1, &["--lock", "--total"]),
     ];
-    let convert = |(kind, unit, flags): (&'static str, u64, &[&str])| {
+    let convert = |(kind, period, unit, flags): (&str, &str, u64, &[&str])| {
         let output = scratch.file(&format!("{}.collapsed", flags[0].trim_start_matches('-')));
         // An event that the recording lacks leaves no file.
         tool("jfrconv").args(flags).args([scratch.file("in.jfr"), output.clone()]).run();
-        (kind, unit, std::fs::read_to_string(output).unwrap_or_default())
+        let text = std::fs::read_to_string(output).unwrap_or_default();
+        let text = ["_[0]", "_[1]", "_[j]", "_[i]"].iter().fold(text, |text, tier| text.replace(tier, ""));
+        lines(&text, kind, period, unit)
     };
-    kinds.into_iter().map(convert).collect()
+    kinds.into_iter().flat_map(convert).collect()
 }
 
 /// A part of a multipart body, inflated.
@@ -119,14 +181,18 @@ pub fn part(request: &Request, name: &str) -> Option<Vec<u8>> {
     let boundary = request.header("content-type")?.strip_prefix("multipart/form-data; boundary=")?;
     let rest = &request.body[find(&request.body, &format!("; name=\"{name}\"; filename=\""))?..];
     let rest = &rest[find(rest, "\r\n\r\n")? + 4..];
-    Some(gunzip(&rest[..find(rest, &format!("\r\n--{boundary}"))?]))
+    let content = &rest[..find(rest, &format!("\r\n--{boundary}"))?];
+    Some(if content.starts_with(&[0x1f, 0x8b]) { gunzip(content) } else { content.to_vec() })
 }
 
-fn push(request: &Request) -> Vec<Stored> {
+fn push(request: &Request) -> Vec<Timed> {
     assert_eq!(request.header("content-type"), Some("application/proto"));
-    let series = Message::parse(&request.body).message(1);
-    let labels: BTreeMap<_, _> = series.messages(1).map(|label| (label.text(1), label.text(2))).collect();
-    assert_eq!(labels["__delta__"], "false");
+    Message::parse(&request.body).messages(1).map(pprof).collect()
+}
+
+fn pprof(series: Message) -> Timed {
+    let mut labels: Labels = series.messages(1).map(|label| (label.text(1), label.text(2))).collect();
+    assert_eq!(labels.remove("__delta__").as_deref(), Some("false"));
     let profile = Message::parse(&gunzip(series.message(2).bytes(1)));
     assert!(profile.number(9) > 0 && profile.messages(2).count() <= 16_000);
     let strings = profile.texts(6);
@@ -134,13 +200,13 @@ fn push(request: &Request) -> Vec<Stored> {
     let functions: HashMap<_, _> = profile.messages(5).map(|f| (f.number(1), string(f.number(2)))).collect();
     let names: HashMap<_, _> =
         profile.messages(4).map(|l| (l.number(1), &*functions[&l.message(4).number(1)])).collect();
-    let value_type = profile.message(1);
-    let kind =
-        format!("{}:{}:{}", labels["__name__"], string(value_type.number(1)), string(value_type.number(2)));
+    let type_of = |field| [1, 2].map(|part| string(profile.message(field).number(part))).join(":");
+    let kind = format!("{}:{}", labels.remove("__name__").unwrap(), type_of(1));
     let read = |sample: Message| {
         let own = sample.messages(3).map(|label| (string(label.number(1)), string(label.number(2))));
         Stored {
             kind: kind.clone(),
+            period: type_of(11),
             labels: own.chain(labels.clone()).collect(),
             stack: sample
                 .packed(1)
@@ -152,18 +218,23 @@ fn push(request: &Request) -> Vec<Stored> {
             value: sample.packed(2)[0],
         }
     };
-    profile.messages(2).map(read).collect()
+    (profile.number(9), profile.messages(2).map(read).collect())
 }
 
-fn otlp(request: &Request) -> Vec<Stored> {
+fn otlp(request: &Request) -> Vec<Timed> {
     assert_eq!(request.header("content-type"), Some("application/x-protobuf"));
-    assert_eq!(request.header("content-encoding"), Some("gzip"));
-    let data = Message::parse(&gunzip(&request.body));
+    let is_packed = request.header("content-encoding") == Some("gzip");
+    let data = Message::parse(&if is_packed { gunzip(&request.body) } else { request.body.clone() });
     let (resource, dictionary) = (data.message(1), data.message(2));
-    let attribute =
-        |pair: Message| (pair.text(1).replace("service.name", "service_name"), pair.message(2).text(1));
-    let labels: BTreeMap<_, _> = resource.message(1).messages(1).map(attribute).collect();
-    let (profile, strings) = (resource.message(2).message(2), dictionary.texts(5));
+    let mut labels: Labels =
+        resource.message(1).messages(1).map(|pair| (pair.text(1), pair.message(2).text(1))).collect();
+    let service = labels.remove("service.name").unwrap();
+    assert_eq!(labels.insert("service_name".into(), service), None, "the server refuses a second one");
+    resource.message(2).messages(2).map(|profile| otlp_profile(&profile, &dictionary, &labels)).collect()
+}
+
+fn otlp_profile(profile: &Message, dictionary: &Message, labels: &Labels) -> Timed {
+    let strings = dictionary.texts(5);
     let type_of = |field| [1, 2].map(|part| &*strings[profile.message(field).number(part) as usize]);
     assert!(
         profile.number(6) > 0 && !type_of(5)[0].is_empty(),
@@ -173,25 +244,41 @@ fn otlp(request: &Request) -> Vec<Stored> {
         (["samples", "count"], ["cpu", "nanoseconds"]) => (CPU.to_owned(), profile.number(6)),
         ([value, unit], [period, _]) => (format!("{period}:{value}:{unit}"), 1),
     };
-    let [locations, functions, stacks] =
-        [2, 3, 7].map(|table| dictionary.messages(table).collect::<Vec<_>>());
+    let [locations, functions, links, attributes, stacks] =
+        [2, 3, 4, 6, 7].map(|table| dictionary.messages(table).collect::<Vec<_>>());
     let name = |&location: &u64| {
         let function = &functions[locations[location as usize].message(3).number(1) as usize];
         &*strings[function.number(1) as usize]
     };
-    let read = |sample: Message| Stored {
-        kind: kind.clone(),
-        labels: labels.clone(),
-        stack: stacks[sample.number(1) as usize]
-            .packed(1)
-            .iter()
-            .rev()
-            .map(name)
-            .collect::<Vec<_>>()
-            .join(";"),
-        value: sample.packed(4)[0] * unit,
+    let attribute = |index: u64| {
+        let pair = &attributes[index as usize];
+        (strings[pair.number(1) as usize].clone(), pair.message(2).text(1))
     };
-    profile.messages(2).map(read).collect()
+    let read = |sample: Message| {
+        let hex = |field| {
+            links[sample.number(3) as usize].bytes(field).iter().map(|byte| format!("{byte:02x}")).collect()
+        };
+        let ids = [("trace_id", 1), ("span_id", 2)].map(|(name, field)| (name.to_owned(), hex(field)));
+        let own = sample
+            .packed(2)
+            .into_iter()
+            .map(attribute)
+            .chain(ids.into_iter().filter(|_| sample.number(3) != 0));
+        Stored {
+            kind: kind.clone(),
+            period: type_of(5).join(":"),
+            labels: own.chain(labels.clone()).collect(),
+            stack: stacks[sample.number(1) as usize]
+                .packed(1)
+                .iter()
+                .rev()
+                .map(name)
+                .collect::<Vec<_>>()
+                .join(";"),
+            value: sample.packed(4)[0] * unit,
+        }
+    };
+    (u64::from_le_bytes(profile.bytes(3).try_into().unwrap()), profile.messages(2).map(read).collect())
 }
 
 fn gunzip(bytes: &[u8]) -> Vec<u8> {

@@ -3,7 +3,7 @@
 use pyrite_e2e::{Launch, Receiver, Scratch, default_jvm};
 
 use super::network::{Tls, with_proxy};
-use super::server::{CPU, store, total};
+use super::server::{CPU, Stored, store, total};
 use super::{assert_within, profiled, spent};
 
 pub const FORMATS: [&str; 4] = ["collapsed", "jfr", "pprof", "otlp"];
@@ -85,9 +85,11 @@ fn every_event_in_every_format_has_its_type_labels_and_total() {
             let truth = scenario.run(budget, format);
             let stored = store(&receiver.requests()[earlier..]);
             assert!(
-                stored.iter().all(|it| it.labels["service_name"] == "my.app" && it.labels["region"] == "eu")
+                stored.iter().all(|it| it.labels["service_name"] == "shop" && it.labels["region"] == "eu")
             );
-            let found = total(&stored, |it| it.kind == scenario.kind && it.stack.contains(scenario.method));
+            let is_its_type =
+                |it: &Stored| format!("{}:{}", it.kind, it.period) == scenario.profile_type(format);
+            let found = total(&stored, |it| is_its_type(it) && it.stack.contains(scenario.method));
             assert_within(0.05, found, truth, format_args!("{} as {name}", scenario.event));
             let tunnelled = connects.try_iter().filter(|head| head.starts_with("CONNECT 127.0.0.1:")).count();
             assert_eq!(tunnelled > 0, way == 2);
@@ -110,6 +112,7 @@ fn several_events_at_once_and_live_objects() {
             .succeed();
         let requests = server.requests();
         assert_eq!(requests[0].query("format").as_deref(), format.is_empty().then_some("jfr"));
+        assert_eq!(requests.len(), 1, "an exit has time for few");
         let stored = store(&requests);
         let sum =
             |kind: &str, method: &str| total(&stored, |it| it.kind == kind && it.stack.contains(method));

@@ -4,16 +4,22 @@ import io.pyroscope.javaagent.api.ProfilerApi;
 import io.pyroscope.javaagent.api.ProfilerApiHolder;
 import io.pyroscope.javaagent.api.ProfilerScopedContext;
 import io.pyroscope.javaagent.config.Config;
+import io.pyroscope.javaagent.impl.ProfilerScopedContextWrapper;
 import io.pyroscope.javaagent.internal.Constants;
+import io.pyroscope.javaagent.internal.Native;
 import io.pyroscope.javaagent.internal.ThreadContext;
 import io.pyroscope.labels.v2.LabelsSet;
 import io.pyroscope.labels.v2.ScopedContext;
 import java.util.Map;
-import java.util.function.BiConsumer;
 
 /** The bridge to OpenTelemetry. Old extensions find its methods, and its scope's, by reflection. */
 public class ProfilerSdk implements ProfilerApi {
     private static final int TRACE_ID_DIGITS = 32;
+
+    /** Spans also reach a recording that the jar has not started. */
+    public ProfilerSdk() {
+        Native.loadIfPossible();
+    }
 
     static void publish() {
         ProfilerApiHolder.INSTANCE.set(new ProfilerSdk());
@@ -31,7 +37,7 @@ public class ProfilerSdk implements ProfilerApi {
 
     @Override
     public ProfilerScopedContext createScopedContext(Map<String, String> labels) {
-        return new Scope(new ScopedContext(new LabelsSet(labels)));
+        return new ProfilerScopedContextWrapper(new ScopedContext(new LabelsSet(labels)));
     }
 
     @Override
@@ -67,23 +73,5 @@ public class ProfilerSdk implements ProfilerApi {
             value = value << 4 | digit;
         }
         return value;
-    }
-
-    public static final class Scope implements ProfilerScopedContext {
-        private final ScopedContext context;
-
-        Scope(ScopedContext context) {
-            this.context = context;
-        }
-
-        @Override
-        public void forEachLabel(BiConsumer<String, String> consumer) {
-            context.forEachLabel(consumer);
-        }
-
-        @Override
-        public void close() {
-            context.close();
-        }
     }
 }

@@ -7,9 +7,9 @@ import io.pyroscope.javaagent.api.ProfilingScheduler;
 import io.pyroscope.javaagent.config.Config;
 import io.pyroscope.javaagent.impl.DefaultConfigurationProvider;
 import io.pyroscope.javaagent.impl.DefaultLogger;
+import io.pyroscope.javaagent.internal.BackgroundLoad;
 import io.pyroscope.javaagent.internal.Labels;
 import io.pyroscope.javaagent.internal.Messages;
-import io.pyroscope.javaagent.internal.Native;
 import io.pyroscope.javaagent.internal.Values;
 import java.lang.instrument.Instrumentation;
 import java.util.Objects;
@@ -22,28 +22,34 @@ import java.util.Objects;
  */
 public class PyroscopeAgent {
     private static final String HOLDER = "io.pyroscope.javaagent.api.ProfilerApiHolder";
+    private static final String CRAC = "jdk.crac.Resource";
+    private static final String OPENTELEMETRY = "io.opentelemetry.javaagent.OpenTelemetryAgent";
     private static final Object LOCK = new Object();
     private static volatile Session session;
+    /** Those of the session. */
+    private static Options started;
 
     public static void premain(String ignored, Instrumentation instrumentation) {
         try {
             ConfigurationProvider provider = DefaultConfigurationProvider.INSTANCE;
-            if (Config.bool(provider, "PYROSCOPE_AGENT_ENABLED", true)) {
-                // First, because log lines get their local time from the library.
-                Native.load(new Values(provider).text("PYROSCOPE_TMP_DIR", null));
+            if (!Config.bool(provider, "PYROSCOPE_AGENT_ENABLED", true)) {
+                Messages.preconfig(Logger.Level.INFO, "The agent is off: PYROSCOPE_AGENT_ENABLED is false");
+            } else if (isOnBootClassPath(OPENTELEMETRY) && hasExtensionStartedItsOwn(instrumentation)) {
+                Messages.preconfig(Logger.Level.WARN, "The agent is off: OpenTelemetry's extension has started a profiler of its own, "
+                        + "and a second would count everything twice. Put this -javaagent before OpenTelemetry's");
+            } else if (!isStarted()) {
+                BackgroundLoad.begin(new Values(provider).text("PYROSCOPE_TMP_DIR", null));
                 // Touching our copy of the holder would hide it from an extension that starts later.
                 start(new Options.Builder(Config.build(provider)).build(), isOnBootClassPath(HOLDER));
-            } else {
-                Messages.preconfig(Logger.Level.INFO, "The agent is off: PYROSCOPE_AGENT_ENABLED is false");
             }
         } catch (Throwable failure) {
             Messages.preconfig(Logger.Level.ERROR, "Error starting profiler: " + Messages.describe(failure));
         }
     }
 
-    /** Uses the built-in defaults. For the environment's settings, pass {@link Config#build()}. */
+    /** Reads the settings, as {@code -javaagent} does. */
     public static void start() {
-        start(new Config.Builder().build());
+        start(Config.build());
     }
 
     public static void start(Config config) {
@@ -64,6 +70,7 @@ public class PyroscopeAgent {
                 return;
             }
             session = null;
+            started = null;
             Labels.switchScopes(false);
             ending.stop();
         }
@@ -73,7 +80,18 @@ public class PyroscopeAgent {
         return session != null;
     }
 
-    private static void start(Options options, boolean publish) {
+    /** Stops, and returns what to start again with. Null if it was not started. */
+    static Options suspend() {
+        synchronized (LOCK) {
+            Options options = started;
+            if (options != null) {
+                stop();
+            }
+            return options;
+        }
+    }
+
+    static void start(Options options, boolean publish) {
         synchronized (LOCK) {
             Logger logger = options.logger;
             if (session != null) {
@@ -83,7 +101,11 @@ public class PyroscopeAgent {
             } else {
                 try {
                     session = Session.start(options);
+                    started = options;
                     Labels.switchScopes(true);
+                    if (isOnBootClassPath(CRAC)) {
+                        Checkpoints.watch();
+                    }
                     if (publish) {
                         ProfilerSdk.publish();
                     }
@@ -93,6 +115,17 @@ public class PyroscopeAgent {
                 }
             }
         }
+    }
+
+    /** It does so if it comes first, since the JVM shows it our jar only as our turn comes. */
+    private static boolean hasExtensionStartedItsOwn(Instrumentation instrumentation) throws ReflectiveOperationException {
+        for (Class<?> loaded : instrumentation.getAllLoadedClasses()) {
+            boolean isAnotherAgent = loaded != PyroscopeAgent.class && loaded.getName().endsWith(".javaagent.PyroscopeAgent");
+            if (isAnotherAgent && (Boolean) loaded.getMethod("isStarted").invoke(null)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     private static boolean isOnBootClassPath(String name) {

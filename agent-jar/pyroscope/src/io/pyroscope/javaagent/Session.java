@@ -11,7 +11,6 @@ import io.pyroscope.javaagent.impl.PyroscopeExporter;
 import io.pyroscope.javaagent.impl.SamplingProfilingScheduler;
 import io.pyroscope.javaagent.internal.Messages;
 import io.pyroscope.javaagent.internal.Native;
-import io.pyroscope.javaagent.internal.NativeProfiler;
 import io.pyroscope.javaagent.internal.Threads;
 
 /**
@@ -36,15 +35,15 @@ final class Session {
             Messages.log(options.logger, Logger.Level.WARN, "PYROSCOPE_PROFILER_TYPE=JFR is not supported; using ASYNC");
         }
         Session session = new Session(options.logger);
-        boolean needsSnapshots = options.exporter != null || options.scheduler != null || options.profiler != null
-                || config.samplingDuration != null;
-        if (needsSnapshots) {
+        if (options.exporter != null || options.scheduler != null || options.profiler != null) {
             session.exporter = options.exporter != null ? options.exporter : new PyroscopeExporter(config, options.logger);
             session.schedule(options, options.profiler != null ? options.profiler : ProfilerDelegate.create(config));
-        } else if (config.gcBeforeDump) {
-            session.schedule(options, NativeProfiler.uploading(config));
+        } else if (config.gcBeforeDump || config.samplingDuration != null) {
+            PyroscopeExporter exporter = new PyroscopeExporter(config, options.logger);
+            session.exporter = exporter;
+            session.schedule(options, new AsyncProfilerDelegate(config, exporter));
         } else {
-            Native.startUploading(AgentArguments.start(config) + AgentArguments.upload(config), true);
+            Native.startUploading(AgentArguments.start(config) + AgentArguments.upload(config), AgentArguments.extra(config));
         }
         return session;
     }
@@ -79,6 +78,7 @@ final class Session {
                 if (exporter != null) {
                     exporter.stop();
                 }
+                Native.forgetWindows();
             }
             Messages.log(logger, Logger.Level.INFO, "Profiling stopped");
         } catch (RuntimeException | LinkageError failure) {

@@ -5,31 +5,42 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.BiConsumer;
 
-/** Adds labels to those of the current thread, until it is closed. */
+/** Adds labels to those of the current thread, until it is closed, which any thread may do. */
 public class ScopedContext implements AutoCloseable {
-    private static final ThreadLocal<Labels> CURRENT = new ThreadLocal<>();
+    private static final ThreadLocal<ScopedContext> INNERMOST = new ThreadLocal<>();
 
-    private final Labels outer = CURRENT.get();
+    private final Thread owner = Thread.currentThread();
+    private final ScopedContext outer = nearestOpen(INNERMOST.get());
+    private final String[] own;
     private final Labels merged;
-    private boolean isOpen = true;
+    private volatile boolean isOpen = true;
 
     public ScopedContext(LabelsSet labels) {
-        Map<String, String> all = new TreeMap<>();
-        if (outer != null) {
-            outer.forEach(all::put);
+        own = new String[labels.args.length];
+        for (int i = 0; i < own.length; i++) {
+            own[i] = String.valueOf(labels.args[i]);
         }
-        for (int i = 0; i < labels.args.length; i += 2) {
-            all.put(String.valueOf(labels.args[i]), String.valueOf(labels.args[i + 1]));
+        Map<String, String> all = new TreeMap<>();
+        for (ScopedContext scope = this; scope != null; scope = nearestOpen(scope.outer)) {
+            for (int i = scope.own.length - 2; i >= 0; i -= 2) {
+                all.putIfAbsent(scope.own[i], scope.own[i + 1]);
+            }
         }
         merged = new Labels(Labels.pairs(all));
-        enter(merged);
+        INNERMOST.set(this);
+        Labels.activate(merged);
     }
 
     @Override
     public void close() {
         if (isOpen) {
             isOpen = false;
-            enter(outer);
+            boolean isOwnThread = owner == Thread.currentThread();
+            ScopedContext next = nearestOpen(isOwnThread ? INNERMOST.get() : outer);
+            if (isOwnThread) {
+                INNERMOST.set(next);
+            }
+            Labels.leave(owner, merged, next == null ? null : next.merged);
         }
     }
 
@@ -37,8 +48,11 @@ public class ScopedContext implements AutoCloseable {
         merged.forEach(consumer);
     }
 
-    private static void enter(Labels labels) {
-        CURRENT.set(labels);
-        Labels.activate(labels);
+    private static ScopedContext nearestOpen(ScopedContext innermost) {
+        ScopedContext scope = innermost;
+        while (scope != null && !scope.isOpen) {
+            scope = scope.outer;
+        }
+        return scope;
     }
 }

@@ -9,5 +9,5 @@ public final class ProfilerApiHolder {
     public static final AtomicReference<ProfilerApi> INSTANCE =
             new AtomicReference<>(PyroscopeAgent.isStarted() ? new ProfilerSdk() : null);
 
-    private ProfilerApiHolder() {}
+    public ProfilerApiHolder() {}
 }

@@ -8,6 +8,9 @@ import java.util.Map;
 
 /** A configuration in the native library's argument grammar. This is not API. */
 public final class AgentArguments {
+    /** The release of the Pyroscope agent whose series we send. */
+    private static final String COMPATIBLE_VERSION = "2.9.2";
+
     private static volatile boolean hasWarnedOfLive;
 
     private final StringBuilder text = new StringBuilder();
@@ -38,7 +41,12 @@ public final class AgentArguments {
         if (!config.profilingLock.isEmpty()) {
             text.append(",lock=").append(config.profilingLock);
         }
-        return config.APExtraArguments == null ? text.toString() : text + "," + config.APExtraArguments;
+        return text.toString();
+    }
+
+    /** The application's own additions. */
+    public static String extra(Config config) {
+        return config.APExtraArguments == null ? "" : config.APExtraArguments;
     }
 
     /** Where to send it. The result holds secrets, and starts with a comma. */
@@ -49,6 +57,10 @@ public final class AgentArguments {
         arguments.setEach("LABEL", config.timeseries.labels, "=");
         arguments.setEach("LABEL", config.labels, "=");
         arguments.setEach("LABEL", Labels.getStatic(), "=");
+        arguments.set("DEFAULT_LABEL", "otel.scope.name=com.grafana.pyroscope/java");
+        arguments.set("DEFAULT_LABEL", "otel.scope.version=" + COMPATIBLE_VERSION + "-pyrite");
+        arguments.set("DEFAULT_LABEL", "process.runtime.name=" + System.getProperty("java.runtime.name", ""));
+        arguments.set("DEFAULT_LABEL", "process.runtime.version=" + System.getProperty("java.runtime.version", ""));
         arguments.setEach("HTTP_HEADER", config.httpHeaders, ":");
         arguments.set("FORMAT", config.chosenFormat != null ? config.chosenFormat.id : null);
         arguments.set("LOG_LEVEL", config.logLevel.name());

@@ -94,6 +94,16 @@ public class AppName {
             return this;
         }
 
+        public Builder addLabelIfAbsent(String key, String value) {
+            labels.putIfAbsent(key, value);
+            return this;
+        }
+
+        public Builder addLabelsIfAbsent(Map<String, String> more) {
+            more.forEach(labels::putIfAbsent);
+            return this;
+        }
+
         public AppName build() {
             return new AppName(name, labels);
         }

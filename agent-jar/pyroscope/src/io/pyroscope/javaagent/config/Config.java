@@ -61,7 +61,7 @@ public final class Config {
     public final String timeseriesName;
     /** Null unless it was set. */
     public final Path tmpDir;
-    /** Null leaves the choice to the library, which turns to JFR when samples have labels. */
+    /** Null leaves the choice to the library, which sends collapsed stacks where they give the same series as JFR. */
     final Format chosenFormat;
     final Map<String, String> librarySettings;
 
@@ -85,7 +85,7 @@ public final class Config {
         tenantID = builder.tenantID;
         httpHeaders = Collections.unmodifiableMap(new LinkedHashMap<>(builder.httpHeaders));
         labels = Collections.unmodifiableMap(new LinkedHashMap<>(builder.labels));
-        format = builder.format != null ? builder.format : builder.automaticFormat();
+        format = builder.format != null ? builder.format : Format.JFR;
         pushQueueCapacity = builder.pushQueueCapacity;
         ingestMaxTries = builder.ingestMaxTries;
         profileExportTimeout = builder.profileExportTimeout;
@@ -411,10 +411,6 @@ public final class Config {
 
         boolean samplesAlloc() {
             return profilingEvent == EventType.ALLOC || turnsOnAlloc(profilingAlloc);
-        }
-
-        Format automaticFormat() {
-            return events().size() > 1 || allocLive && samplesAlloc() ? Format.JFR : Format.COLLAPSED;
         }
 
         /** The enabled events: first those that the order names, then the rest. */

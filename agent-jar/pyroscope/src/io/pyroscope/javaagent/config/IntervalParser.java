@@ -4,7 +4,7 @@ import java.time.Duration;
 import java.util.Locale;
 
 public final class IntervalParser {
-    private IntervalParser() {}
+    public IntervalParser() {}
 
     /**
      * Reads a positive number with ns, us, ms, s, m or h, in any letter case. A bare one is nanoseconds.

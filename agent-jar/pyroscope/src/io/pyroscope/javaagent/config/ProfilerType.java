@@ -1,7 +1,7 @@
 package io.pyroscope.javaagent.config;
 
+import io.pyroscope.javaagent.AsyncProfilerDelegate;
 import io.pyroscope.javaagent.ProfilerDelegate;
-import io.pyroscope.javaagent.internal.NativeProfiler;
 
 /** Both use the native library. {@code JFR} exists so that programs that name it still link. */
 public enum ProfilerType {
@@ -9,6 +9,6 @@ public enum ProfilerType {
     ASYNC;
 
     public ProfilerDelegate create(Config config) {
-        return NativeProfiler.keeping(config);
+        return new AsyncProfilerDelegate(config);
     }
 }

@@ -41,7 +41,7 @@ final class Settings {
         to.profilingInterval = values.duration(Setting.PROFILING_INTERVAL, Setting.PROFILING_INTERVAL_LEAST, to.profilingInterval);
         to.profilingAlloc = values.amount(Setting.PROFILER_ALLOC, "bkmg", "512k");
         if (to.profilingAlloc.equals("0")) {
-            log(to, Logger.Level.INFO, "PYROSCOPE_PROFILER_ALLOC is 0, which adds no allocation profile; set 512k for one");
+            log(to, Logger.Level.WARN, "PYROSCOPE_PROFILER_ALLOC is 0, which is off here, unlike in Grafana's agent; set 512k for an allocation profile");
         }
         to.profilingLock = values.amount(Setting.PROFILER_LOCK, "nums", "10ms");
         if (to.profilingLock.equals("0")) {
@@ -96,7 +96,7 @@ final class Settings {
         } else {
             to.serverAddress = address;
         }
-        to.format = values.choice(Setting.FORMAT, Format.values(), null, to.automaticFormat());
+        to.format = values.choice(Setting.FORMAT, Format.values(), null, Format.JFR);
         to.labels = Config.labels(provider);
         to.authToken = values.text(Setting.AUTH_TOKEN, null);
         to.basicAuthUser = values.text(Setting.BASIC_AUTH_USER, null);

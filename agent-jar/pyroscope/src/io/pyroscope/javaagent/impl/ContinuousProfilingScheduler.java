@@ -1,15 +1,20 @@
 package io.pyroscope.javaagent.impl;
 
+import io.pyroscope.javaagent.AsyncProfilerDelegate;
 import io.pyroscope.javaagent.ProfilerDelegate;
 import io.pyroscope.javaagent.api.Exporter;
 import io.pyroscope.javaagent.api.Logger;
 import io.pyroscope.javaagent.api.ProfilingScheduler;
 import io.pyroscope.javaagent.config.Config;
-import io.pyroscope.javaagent.internal.NativeProfiler;
+import io.pyroscope.javaagent.internal.Threads;
 import java.time.Instant;
+import java.util.concurrent.ThreadFactory;
 
 /** Profiles all the time, and exports after each upload interval and at the stop. */
 public class ContinuousProfilingScheduler implements ProfilingScheduler {
+    /** Makes daemon threads, for an application's own scheduler. */
+    public static final ThreadFactory THREAD_FACTORY = work -> Threads.create("pyroscope-scheduler", work);
+
     private final long intervalNanos;
     private final Exporter exporter;
     private final Logger logger;
@@ -42,7 +47,7 @@ public class ContinuousProfilingScheduler implements ProfilingScheduler {
 
     private void run(Schedule steps, ProfilerDelegate profiler, Instant started) {
         // Another profiler may expect to be stopped for a dump. Ours needs no pause.
-        boolean needsPause = !(profiler instanceof NativeProfiler);
+        boolean needsPause = !(profiler instanceof AsyncProfilerDelegate);
         Instant from = started;
         for (long due = System.nanoTime() + intervalNanos; steps.sleepUntil(due); ) {
             due = Math.max(due, System.nanoTime() - intervalNanos / 2) + intervalNanos;

@@ -1,6 +1,7 @@
 package io.pyroscope.javaagent.impl;
 
 import io.pyroscope.javaagent.api.Logger;
+import io.pyroscope.javaagent.internal.BackgroundLoad;
 import io.pyroscope.javaagent.internal.Native;
 import java.io.PrintStream;
 import java.time.LocalDate;
@@ -26,7 +27,7 @@ public class DefaultLogger implements Logger {
     }
 
     private static String now() {
-        long millis = System.currentTimeMillis() + (Native.isLoaded() ? 1000L * Native.utcOffsetSeconds() : 0);
+        long millis = (BackgroundLoad.await() ? 1000L * Native.utcOffsetSeconds() : 0) + System.currentTimeMillis();
         return LocalDate.ofEpochDay(millis / 86_400_000) + " " + digits(millis / 3_600_000 % 24, 100) + ":"
                 + digits(millis / 60_000 % 60, 100) + ":" + digits(millis / 1000 % 60, 100) + "." + digits(millis % 1000, 1000);
     }

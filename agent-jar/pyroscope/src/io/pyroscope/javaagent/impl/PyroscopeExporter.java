@@ -26,16 +26,25 @@ public class PyroscopeExporter implements Exporter {
     @Override
     public synchronized void export(Snapshot snapshot) {
         try {
-            if (uploader == 0) {
-                Native.load(config);
-                uploader = Native.openUploader(arguments);
-            }
             byte[] labels = snapshot.labels == null ? new byte[0] : snapshot.labels.toByteArray();
-            Native.upload(uploader, snapshot.format.id, snapshot.eventType.id, Objects.requireNonNull(snapshot.data), labels,
+            Native.upload(uploader(), snapshot.format.id, snapshot.eventType.id, Objects.requireNonNull(snapshot.data), labels,
                     snapshot.started.toEpochMilli(), snapshot.ended.toEpochMilli());
         } catch (IllegalStateException failure) {
             Messages.log(logger, Logger.Level.ERROR, "Error uploading snapshot: " + failure.getMessage());
         }
+    }
+
+    /** For the agent itself: this is not API. */
+    public synchronized void exportKeptWindow() {
+        Native.uploadWindow(uploader());
+    }
+
+    private long uploader() {
+        if (uploader == 0) {
+            Native.load(config);
+            uploader = Native.openUploader(arguments, AgentArguments.extra(config));
+        }
+        return uploader;
     }
 
     @Override

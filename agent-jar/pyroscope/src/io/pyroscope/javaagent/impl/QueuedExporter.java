@@ -31,12 +31,12 @@ public class QueuedExporter implements Exporter {
     @Override
     public synchronized void export(Snapshot snapshot) {
         queue.add(snapshot);
-        bytes += snapshot.data.length;
+        bytes += size(snapshot);
         while (queue.size() > 1 && (queue.size() > capacity || bytes > MAX_BYTES)) {
-            bytes -= queue.remove().data.length;
+            bytes -= size(queue.remove());
             Messages.log(logger, Logger.Level.WARN, "Dropped a snapshot, " + ++dropped + " in all: the queue is full");
         }
-        if (worker == null) {
+        if (worker == null || !worker.isAlive()) {
             worker = Threads.start("pyroscope-export", this::drain);
         }
     }
@@ -53,14 +53,19 @@ public class QueuedExporter implements Exporter {
         next.stop();
     }
 
+    /** Whatever ends this thread, the next export starts another. */
     private void drain() {
         for (Snapshot snapshot = take(); snapshot != null; snapshot = take()) {
             try {
                 next.export(snapshot);
-            } catch (RuntimeException | LinkageError failure) {
+            } catch (Throwable failure) {
                 Messages.log(logger, Logger.Level.ERROR, "Error exporting snapshot: " + failure);
             }
         }
+    }
+
+    private static long size(Snapshot snapshot) {
+        return snapshot.data.length + (snapshot.labels == null ? 0L : snapshot.labels.getSerializedSize());
     }
 
     private synchronized Snapshot take() {
@@ -68,7 +73,7 @@ public class QueuedExporter implements Exporter {
         if (snapshot == null) {
             worker = null;
         } else {
-            bytes -= snapshot.data.length;
+            bytes -= size(snapshot);
         }
         return snapshot;
     }

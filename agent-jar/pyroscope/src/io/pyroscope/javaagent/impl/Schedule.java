@@ -59,9 +59,17 @@ final class Schedule {
         try {
             step.run();
             return true;
-        } catch (RuntimeException | LinkageError | OutOfMemoryError failure) {
-            Messages.log(logger, Logger.Level.ERROR, "Error " + what + ": " + Messages.describe(failure));
+        } catch (Throwable failure) {
+            report(what, failure);
             return false;
+        }
+    }
+
+    private void report(String what, Throwable failure) {
+        try {
+            Messages.log(logger, Logger.Level.ERROR, "Error " + what + ": " + Messages.describe(failure));
+        } catch (OutOfMemoryError noRoomForTheMessage) {
+            // The heap may have room again by the next window.
         }
     }
 }

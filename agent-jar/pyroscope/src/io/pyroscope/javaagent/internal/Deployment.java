@@ -61,9 +61,6 @@ final class Deployment {
                 }
                 return;
             } catch (IOException | UnsatisfiedLinkError fault) {
-                if (fault.toString().contains("another classloader")) {
-                    throw new IllegalStateException("another copy of the agent is already loaded in this JVM");
-                }
                 faults.append("; not from ").append(place).append(": ").append(fault.getMessage());
             }
         }
@@ -99,8 +96,8 @@ final class Deployment {
     /** Only the first place keeps a copy for the next start. */
     private void loadIn(File place, boolean keep) throws IOException {
         File shared = new File(place, directoryName);
-        if (keep && claim(shared.toPath())) {
-            loadFrom(shared);
+        boolean isShared = keep && claim(shared.toPath());
+        if (isShared && loadUnlessTaken(shared)) {
             return;
         }
         File own = new File(place, directoryName + "-" + unique());
@@ -113,8 +110,21 @@ final class Deployment {
             }
             own.delete();
         }
-        if (keep) {
+        if (keep && !isShared) {
             Messages.preconfig(Logger.Level.WARN, shared + " is a link or is open to another user, so it was not used");
+        }
+    }
+
+    /** The JVM gives a file to one class loader only. A copy under another name defers to the library that is loaded. */
+    private boolean loadUnlessTaken(File directory) throws IOException {
+        try {
+            loadFrom(directory);
+            return true;
+        } catch (UnsatisfiedLinkError fault) {
+            if (fault.toString().contains("another classloader")) {
+                return false;
+            }
+            throw fault;
         }
     }
 
@@ -164,7 +174,7 @@ final class Deployment {
                 extract(source, checksum, library);
             }
         }
-        System.load(library.getPath());
+        Native.link(library.getPath());
     }
 
     /** JVMs that start together each rename a whole file into place. */

@@ -99,6 +99,15 @@ public final class Labels {
         }
     }
 
+    /** Ends a scope of {@code owner}, which may be another thread. {@code next} may be null. */
+    public static void leave(Thread owner, Labels ending, Labels next) {
+        if (owner == Thread.currentThread()) {
+            activate(next);
+        } else if (Native.isLoaded()) {
+            Native.replaceLabels(owner, ending.id(), next == null ? 0 : next.id());
+        }
+    }
+
     public void forEach(BiConsumer<String, String> consumer) {
         for (int i = 0; i < pairs.length; i += 2) {
             consumer.accept(pairs[i], pairs[i + 1]);

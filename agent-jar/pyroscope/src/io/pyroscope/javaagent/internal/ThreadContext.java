@@ -15,7 +15,7 @@ public final class ThreadContext {
 
     public static void setSpan(long id, long name) {
         if (Native.isLoaded()) {
-            Native.setSpan(isVirtual(), id, name);
+            Native.setSpan(isVirtual(), id, Constants.libraryId(name));
         }
     }
 

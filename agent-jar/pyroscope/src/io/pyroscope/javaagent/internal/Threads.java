@@ -6,9 +6,14 @@ public final class Threads {
 
     private Threads() {}
 
-    public static Thread start(String name, Runnable work) {
+    public static Thread create(String name, Runnable work) {
         Thread thread = new Thread(work, name);
         thread.setDaemon(true);
+        return thread;
+    }
+
+    public static Thread start(String name, Runnable work) {
+        Thread thread = create(name, work);
         thread.start();
         return thread;
     }

@@ -9,6 +9,7 @@ public final class ScopedContext implements AutoCloseable {
     /** True while the agent runs. */
     public static final AtomicBoolean ENABLED = Labels.scopeSwitch();
 
+    private final Thread owner = Thread.currentThread();
     private final Labels labels;
     private final Labels previous;
     private boolean isOpen;
@@ -32,7 +33,7 @@ public final class ScopedContext implements AutoCloseable {
     public void close() {
         if (isOpen) {
             isOpen = false;
-            Labels.activate(previous);
+            Labels.leave(owner, labels, previous);
         }
     }
 

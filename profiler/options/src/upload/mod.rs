@@ -1,13 +1,17 @@
-//! Where and how to upload, from `pyroscope=`, `app=` and `pyroscope-set=`.
+//! Where and how to upload to Pyroscope, from `pyroscope=`, `app=` and `pyroscope-set=`.
+
+mod destination;
+mod otel;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use url::Url;
+pub use destination::{Address, AddressError, Destination, Server};
+use destination::{size, tries};
+pub use otel::{Export, OtelError};
 
 use crate::settings::*;
-use crate::{Arguments, LogLevel, parse_size, percent_decode};
+use crate::{Arguments, LogLevel};
 
 /// The server allows 30 labels on a series, and adds five of its own.
 pub const MAX_LABELS: usize = 25;
@@ -26,16 +30,6 @@ pub enum Error {
     NoApp,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum AddressError {
-    #[error(transparent)]
-    Syntax(#[from] url::ParseError),
-    #[error("it has another scheme")]
-    Scheme,
-    #[error("it has a query, a fragment or a control character")]
-    Extra,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Collapsed,
@@ -51,67 +45,50 @@ impl Format {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Server {
-    /// For messages. It lacks the path, which may hold a token or the rest of a mistyped password.
-    pub origin: String,
-    pub is_secure: bool,
-    /// An IPv6 address has its brackets.
-    pub host: String,
-    pub port: Option<u16>,
-    /// Without a trailing slash.
-    pub path: String,
-}
-
 /// Not `Debug`, since it holds secrets.
 #[derive(Clone)]
 pub struct Settings {
-    pub server: Server,
+    pub destination: Destination,
+    /// What comes before each route, without a trailing slash.
+    pub path: String,
     pub app: String,
     pub labels: BTreeMap<String, String>,
-    /// Names are in lower case.
-    pub headers: BTreeMap<String, String>,
-    /// `None`: collapsed, until a second event or a label needs JFR.
+    /// `None`: JFR, or collapsed where the server stores the same for it.
     pub format: Option<Format>,
     pub thread_names: bool,
     pub upload_interval: Duration,
-    pub timeout: Duration,
-    pub queue_bytes: usize,
-    pub queue_length: usize,
-    pub max_tries: u32,
     /// 0 is no gzip.
     pub jfr_compression: u32,
     pub labels_compression: u32,
-    pub ca_file: Option<String>,
-    pub log_level: LogLevel,
     pub warnings: Vec<String>,
-    secrets: Vec<String>,
+    /// Labels that are added if there is room, and no other has the name.
+    default_labels: Vec<String>,
+    /// `THREAD_NAMES`, which unlike `threads` may choose the format in the jar.
+    thread_names_setting: Option<bool>,
 }
 
 impl Settings {
     /// A bad setting is a warning, as profiling can go on without it. A bad address is an error.
     pub fn read(arguments: &Arguments) -> Result<Self, Error> {
-        let (server, url_credentials) = split_address(arguments.pyroscope.as_deref().unwrap_or_default())?;
+        let address = Address::parse(arguments.pyroscope.as_deref().unwrap_or_default())?;
+        if address.target.contains('?') {
+            return Err(AddressError::Extra.into());
+        }
         let app = arguments.app.as_deref().ok_or(Error::NoApp)?;
         let (app, labels) = app.split_once('{').unwrap_or((app, ""));
         let mut settings = Self {
-            server,
+            destination: Destination::new(address.server),
+            path: address.target.trim_end_matches('/').to_owned(),
             app: String::new(),
             labels: BTreeMap::new(),
-            headers: BTreeMap::new(),
             format: None,
             thread_names: arguments.threads,
             upload_interval: UPLOAD_INTERVAL.default,
-            timeout: PROFILE_EXPORT_TIMEOUT.default,
-            queue_bytes: size(PUSH_QUEUE_BYTES).expect("the default is a size"),
-            queue_length: PUSH_QUEUE_CAPACITY.default as usize,
-            max_tries: tries(INGEST_MAX_TRIES.default),
             jfr_compression: level(EXPORT_COMPRESSION_LEVEL_JFR.default),
             labels_compression: level(EXPORT_COMPRESSION_LEVEL_LABELS.default),
-            ca_file: None,
-            log_level: LogLevel::Info,
             warnings: Vec::new(),
-            secrets: Vec::new(),
+            default_labels: Vec::new(),
+            thread_names_setting: None,
         };
         settings.app = app_name(app.trim());
         if settings.app != app.trim() {
@@ -126,7 +103,12 @@ impl Settings {
                 settings.warnings.push(format!("PYROSCOPE_{name} is ignored: it must be {wanted}"));
             }
         }
-        settings.authorize(arguments, url_credentials);
+        settings.thread_names |= settings.thread_names_setting == Some(true);
+        if settings.thread_names_setting.unwrap_or(arguments.threads) {
+            settings.format.get_or_insert(Format::Pprof);
+        }
+        settings.add_default_labels();
+        settings.authorize(arguments, address.credentials);
         Ok(settings)
     }
 
@@ -134,33 +116,37 @@ impl Settings {
         match name {
             "FORMAT" => self.format = Some(Format::parse(value).ok_or("collapsed, jfr, pprof or otlp")?),
             "THREAD_NAMES" => {
-                self.thread_names |= ["true", "yes", "on", "1"].contains(&value.to_lowercase().as_str())
+                self.thread_names_setting =
+                    Some(["true", "yes", "on", "1"].contains(&value.to_lowercase().as_str()))
             }
             "UPLOAD_INTERVAL" => self.upload_interval = UPLOAD_INTERVAL.parse(value)?,
-            "PROFILE_EXPORT_TIMEOUT" => self.timeout = PROFILE_EXPORT_TIMEOUT.parse(value)?,
-            "PUSH_QUEUE_BYTES" => self.queue_bytes = size(value)?,
-            "PUSH_QUEUE_CAPACITY" => self.queue_length = PUSH_QUEUE_CAPACITY.parse(value)? as usize,
-            "INGEST_MAX_TRIES" => self.max_tries = tries(INGEST_MAX_TRIES.parse(value)?),
+            "PROFILE_EXPORT_TIMEOUT" => self.destination.timeout = PROFILE_EXPORT_TIMEOUT.parse(value)?,
+            "PUSH_QUEUE_BYTES" => self.destination.queue_bytes = size(value)?,
+            "PUSH_QUEUE_CAPACITY" => {
+                self.destination.queue_length = PUSH_QUEUE_CAPACITY.parse(value)? as usize
+            }
+            "INGEST_MAX_TRIES" => self.destination.max_tries = tries(INGEST_MAX_TRIES.parse(value)?),
             "EXPORT_COMPRESSION_LEVEL_JFR" => {
                 self.jfr_compression = level(EXPORT_COMPRESSION_LEVEL_JFR.parse(value)?)
             }
             "EXPORT_COMPRESSION_LEVEL_LABELS" => {
                 self.labels_compression = level(EXPORT_COMPRESSION_LEVEL_LABELS.parse(value)?)
             }
-            "CA_FILE" => self.ca_file = Some(value.to_owned()),
+            "CA_FILE" => self.destination.ca_file = Some(value.to_owned()),
             "LOG_LEVEL" => {
                 let levels = [LogLevel::Debug, LogLevel::Info, LogLevel::Warn, LogLevel::Error];
                 let level = levels.into_iter().find(|level| format!("{level:?}").eq_ignore_ascii_case(value));
-                self.log_level = level.ok_or("debug, info, warn or error")?;
+                self.destination.log_level = level.ok_or("debug, info, warn or error")?;
             }
             "LABEL" => self.add_label(value)?,
+            "DEFAULT_LABEL" => self.default_labels.push(value.to_owned()),
             "LABELS" => value
                 .split(',')
                 .filter(|pair| !pair.trim().is_empty())
                 .try_for_each(|pair| self.add_label(pair))?,
             "HTTP_HEADER" => {
                 let (name, value) = value.split_once(':').ok_or("NAME:VALUE")?;
-                self.add_header(name.trim(), value.trim())?;
+                self.destination.add_header(name.trim(), value.trim())?;
             }
             "AUTH_TOKEN" | "BASIC_AUTH_USER" | "BASIC_AUTH_PASSWORD" | "TENANT_ID" => {}
             _ => return Err("one of the settings that docs/pyroscope.md lists".into()),
@@ -171,8 +157,7 @@ impl Settings {
     fn add_label(&mut self, pair: &str) -> Result<(), &'static str> {
         let (key, value) = pair.split_once('=').ok_or("key=value")?;
         let (key, value) = (key.trim(), value.trim());
-        // The `name` parameter has no escapes.
-        let (sent_key, sent_value) = (label_name(key), label_value(value).replace([',', '}', '{'], "_"));
+        let (sent_key, sent_value) = (label_name(key), static_label_value(value));
         if key.is_empty() || value.is_empty() {
             return Err("key=value");
         } else if self.labels.len() >= MAX_LABELS && !self.labels.contains_key(&sent_key) {
@@ -186,20 +171,16 @@ impl Settings {
         Ok(())
     }
 
-    fn add_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
-        let name = name.to_ascii_lowercase();
-        if name.is_empty()
-            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
-        {
-            return Err("a valid header name");
-        } else if ["content-length", "transfer-encoding", "content-type"].contains(&name.as_str()) {
-            return Err("a header that does not describe the body");
-        } else if value.contains(|c: char| c.is_ascii_control() && c != '\t') {
-            return Err("text on one line");
+    /// Their names have dots, which the servers that need `collapsed` refuse.
+    fn add_default_labels(&mut self) {
+        if self.format == Some(Format::Collapsed) {
+            return;
         }
-        self.headers.insert(name, value.to_owned());
-        self.secrets.extend([value, value.rsplit(' ').next().unwrap_or(value)].map(str::to_owned));
-        Ok(())
+        for (key, value) in self.default_labels.iter().filter_map(|pair| pair.split_once('=')) {
+            if self.labels.len() < MAX_LABELS && !value.is_empty() {
+                self.labels.entry(label_name(key)).or_insert_with(|| static_label_value(value));
+            }
+        }
     }
 
     /// Basic auth from the settings wins over the address's, and that over a token.
@@ -213,37 +194,21 @@ impl Settings {
             self.warnings
                 .push("Basic auth is off: it needs both PYROSCOPE_BASIC_AUTH_USER and _PASSWORD".to_owned());
         }
-        let credentials = pair.map(|(user, password)| format!("{user}:{password}")).or(url_credentials);
-        // A name without a password is a token.
-        let parts = credentials.as_deref().and_then(|pair| pair.split_once(':'));
-        self.secrets.extend(
-            parts.map(|(user, password)| if password.is_empty() { user } else { password }.to_owned()),
-        );
-        let basic = credentials.map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials)));
-        let authorization = basic.or(setting("AUTH_TOKEN").map(|token| format!("Bearer {}", token.trim())));
+        let token = setting("AUTH_TOKEN").map(|token| format!("Bearer {}", token.trim()));
         for (name, header, value) in [
-            ("AUTH_TOKEN", "Authorization", authorization.as_deref()),
+            ("AUTH_TOKEN", "Authorization", token.as_deref()),
             ("TENANT_ID", "X-Scope-OrgID", setting("TENANT_ID")),
         ] {
-            if let Some(Err(wanted)) = value.map(|value| self.add_header(header, value)) {
+            if let Some(Err(wanted)) = value.map(|value| self.destination.add_header(header, value)) {
                 self.warnings.push(format!("PYROSCOPE_{name} is ignored: it must be {wanted}"));
             }
         }
+        if let Some(credentials) =
+            pair.map(|(user, password)| format!("{user}:{password}")).or(url_credentials)
+        {
+            self.destination.add_basic_auth(&credentials);
+        }
     }
-
-    /// A gateway may repeat our credentials in its error page.
-    pub fn redact(&self, text: &str, further_secrets: &[String]) -> String {
-        let secrets = self.secrets.iter().chain(further_secrets).filter(|secret| secret.len() >= 4);
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
-    }
-}
-
-fn size(text: &str) -> Result<usize, &'static str> {
-    parse_size(text).and_then(|bytes| bytes.try_into().ok()).ok_or("a size such as 32m")
-}
-
-fn tries(setting: i32) -> u32 {
-    setting.try_into().unwrap_or(u32::MAX)
 }
 
 /// Of gzip.
@@ -251,34 +216,13 @@ fn level(setting: i32) -> u32 {
     setting.try_into().unwrap_or(6)
 }
 
-/// The server, and the address's `user:password`.
-fn split_address(address: &str) -> Result<(Server, Option<String>), AddressError> {
-    let address = address.trim();
-    let scheme = if address.contains("://") { "" } else { "http://" };
-    let url = Url::parse(&format!("{scheme}{address}"))?;
-    let host = url.host_str().filter(|_| ["http", "https"].contains(&url.scheme()));
-    let host = host.ok_or(AddressError::Scheme)?;
-    if url.query().or(url.fragment()).is_some() || address.contains(char::is_control) {
-        return Err(AddressError::Extra);
-    }
-    let server = Server {
-        origin: url.origin().ascii_serialization(),
-        is_secure: url.scheme() == "https",
-        host: host.to_owned(),
-        port: url.port(),
-        path: url.path().trim_end_matches('/').to_owned(),
-    };
-    let has_credentials = !url.username().is_empty() || url.password().is_some();
-    let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    Ok((server, has_credentials.then(|| percent_decode(&credentials))))
-}
-
 fn app_name(name: &str) -> String {
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_./-".contains(c), "_");
     if name.is_empty() { "unknown_service".to_owned() } else { name }
 }
 
-pub fn label_name(name: &str) -> String {
+/// The `name` parameter allows few characters.
+fn label_name(name: &str) -> String {
     let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
     if name.starts_with(|first: char| first.is_ascii_digit()) {
         name.insert(0, '_');
@@ -287,12 +231,24 @@ pub fn label_name(name: &str) -> String {
     name
 }
 
+/// The `name` parameter has no escapes.
+fn static_label_value(value: &str) -> String {
+    label_value(value).replace([',', '}', '{'], "_")
+}
+
+/// A sample's label may have any name.
+pub fn sample_label_name(name: &str) -> &str {
+    &name[..name.floor_char_boundary(MAX_LABEL_NAME)]
+}
+
 pub fn label_value(value: &str) -> &str {
     &value[..value.floor_char_boundary(MAX_LABEL_VALUE)]
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
     use super::*;
 
     fn settings(extra: &str) -> Settings {
@@ -301,43 +257,8 @@ mod tests {
     }
 
     #[test]
-    fn addresses() {
-        for (address, server, credentials) in [
-            (" HTTPS://h/prefix/ ", "https://h/prefix", None),
-            ("h:4040", "http://h:4040", None),
-            ("http://u:p%40%2F@[::1]:1/", "http://[::1]:1", Some("u:p@/")),
-            ("http://u:p@ss w^rd@my_host", "http://my_host", Some("u:p@ss w^rd")),
-            ("http://u:p@h/team@other:1", "http://h/team@other:1", Some("u:p")),
-            ("http://token@h", "http://h", Some("token:")),
-        ] {
-            let found = split_address(address).unwrap();
-            assert_eq!((&*(found.0.origin + &found.0.path), found.1.as_deref()), (server, credentials));
-        }
-        let Server { is_secure, host, port, path, .. } = split_address("https://[::1]:8/a:b/").unwrap().0;
-        assert_eq!((is_secure, &*host, port, &*path), (true, "[::1]", Some(8), "/a:b"));
-        for address in [
-            "",
-            "http://h:65536",
-            "http://h:+1",
-            "http://::1",
-            "http://[h]",
-            "http://h/a\r\nb",
-            "ftp://h",
-            "http://u:secret@",
-            "http://h:port",
-            "http://u:secret/@h",
-            "http://u:1#secret@h",
-            "http://h?q",
-            "http://a b",
-            "http://Bücher",
-        ] {
-            assert!(!split_address(address).unwrap_err().to_string().contains("secret"), "{address}");
-        }
-    }
-
-    #[test]
     fn credentials_take_their_order() {
-        let sent = |extra: &str| settings(extra).headers["authorization"].clone();
+        let sent = |extra: &str| settings(extra).destination.headers["authorization"].clone();
         let token = "pyroscope-set=HTTP_HEADER=Authorization:x,pyroscope-set=AUTH_TOKEN=t0ken";
         assert_eq!(sent(token), "Bearer t0ken");
         assert_eq!(sent(&format!("{token},pyroscope=http://u:p@h")), "Basic dTpw");
@@ -347,7 +268,26 @@ mod tests {
         );
         let basic = "pyroscope-set=BASIC_AUTH_USER=a,pyroscope-set=BASIC_AUTH_PASSWORD=b";
         assert_eq!(sent(&format!("{token},pyroscope=http://u:p@h,{basic}")), "Basic YTpi");
-        assert_eq!(settings(token).redact("bad t0ken", &[]), "bad ***");
+        assert_eq!(settings(token).destination.redact("bad t0ken", &[]), "bad ***");
+    }
+
+    #[test]
+    fn threads_choose_the_format_unless_the_setting_is_given() {
+        let formats =
+            ["threads", "threads,pyroscope-set=THREAD_NAMES=false", "pyroscope-set=THREAD_NAMES=on"];
+        assert_eq!(
+            formats.map(|extra| settings(extra).format),
+            [Some(Format::Pprof), None, Some(Format::Pprof)]
+        );
+    }
+
+    #[test]
+    fn default_labels_yield_to_the_users_and_to_old_servers() {
+        let defaults = "pyroscope-set=DEFAULT_LABEL=a.b=default,pyroscope-set=DEFAULT_LABEL=c.d=default";
+        let values =
+            |extra: &str| settings(&format!("{defaults},{extra}")).labels.into_values().collect::<Vec<_>>();
+        assert_eq!(values("pyroscope-set=LABEL=a.b=own"), ["own", "default"]);
+        assert!(values("pyroscope-set=FORMAT=collapsed").is_empty());
     }
 
     #[test]
@@ -360,7 +300,7 @@ mod tests {
             settings.labels,
             [("_1st_key", "x"), ("b", "d_e_")].map(|(k, v)| (k.to_owned(), v.to_owned())).into()
         );
-        assert!(settings.headers.is_empty());
+        assert!(settings.destination.headers.is_empty());
         assert_eq!(settings.warnings.len(), 4);
     }
 }

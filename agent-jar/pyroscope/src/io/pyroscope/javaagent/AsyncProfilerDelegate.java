@@ -1,41 +1,32 @@
-package io.pyroscope.javaagent.internal;
+package io.pyroscope.javaagent;
 
 import io.pyroscope.http.Format;
-import io.pyroscope.javaagent.ProfilerDelegate;
-import io.pyroscope.javaagent.Snapshot;
 import io.pyroscope.javaagent.config.AgentArguments;
 import io.pyroscope.javaagent.config.Config;
+import io.pyroscope.javaagent.impl.PyroscopeExporter;
+import io.pyroscope.javaagent.internal.Native;
 import io.pyroscope.labels.pb.JfrLabels;
 import java.time.Instant;
 
-/** The library, for a scheduler in Java. */
-public final class NativeProfiler implements ProfilerDelegate {
-    private final boolean uploads;
+/** The native library, for a scheduler in Java. */
+public final class AsyncProfilerDelegate implements ProfilerDelegate {
+    private final PyroscopeExporter exporter;
     private volatile Config config;
 
-    private NativeProfiler(Config config, boolean uploads) {
+    public AsyncProfilerDelegate(Config config) {
+        this(config, null);
+    }
+
+    /** With an exporter, its dumps go there without passing through the Java heap, and return null. */
+    AsyncProfilerDelegate(Config config, PyroscopeExporter exporter) {
         this.config = config;
-        this.uploads = uploads;
-    }
-
-    /** Its dumps are snapshots. */
-    public static ProfilerDelegate keeping(Config config) {
-        return new NativeProfiler(config, false);
-    }
-
-    /** Its dumps go straight to the server, and return null. */
-    public static ProfilerDelegate uploading(Config config) {
-        return new NativeProfiler(config, true);
+        this.exporter = exporter;
     }
 
     @Override
     public void start() {
         Native.load(config);
-        if (uploads) {
-            Native.startUploading(AgentArguments.start(config) + AgentArguments.upload(config), false);
-        } else {
-            Native.startKeeping(AgentArguments.start(config));
-        }
+        Native.startKeeping(AgentArguments.start(config), AgentArguments.extra(config));
     }
 
     @Override
@@ -52,7 +43,8 @@ public final class NativeProfiler implements ProfilerDelegate {
             System.gc();
         }
         Native.cutWindow();
-        if (uploads) {
+        if (exporter != null) {
+            exporter.exportKeptWindow();
             return null;
         }
         Format format = config.format == Format.OTLP ? Format.OTLP : Format.JFR;
