@@ -7,6 +7,7 @@
 
 mod call_tree;
 mod fingerprint;
+pub mod growth;
 mod interner;
 mod java_text;
 pub mod jfr;
@@ -22,12 +23,13 @@ mod telemetry;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod view;
+pub mod waits;
 mod write;
 
 pub use java_text::decode_text;
 pub use loss::{add_lost_stacks, describe_loss};
 pub use model::Profile;
-pub use names::without_hidden_tail;
+pub use names::{class_name, without_hidden_tail};
 pub use view::{NameStyle, Pattern, ProfileType, View};
 #[cfg(feature = "convert")]
 pub use write::write_difference;

@@ -91,11 +91,11 @@ pub struct StackNode {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Thread {
-    /// The operating system's id.
+    /// The operating system's id; 0 for a virtual thread that is not mounted.
     pub os_id: u64,
     /// Empty if unknown.
     pub name: String,
-    /// `None` for a thread that runs no Java.
+    /// `None` for a thread that runs no Java. A carrier may have that of the virtual thread that it ran.
     pub java_id: Option<u64>,
 }
 
@@ -153,6 +153,8 @@ pub enum Event {
     MethodCall,
     /// Nanoseconds spent in a Java method.
     MethodTrace,
+    /// Nanoseconds that other threads waited for a Java lock, while this stack held it.
+    LockHolder,
 }
 
 /// One observation, or the sum of several that differ only in time and detail.
@@ -185,9 +187,15 @@ pub enum Detail {
         size: u64,
         outside_tlab: bool,
     },
+    /// An object that was still alive when a report was made. A sum keeps its numbers.
+    Survivor {
+        size: u64,
+        age_nanos: u64,
+    },
     MonitorEnter {
         duration_nanos: u64,
         address: u64,
+        previous_owner: Option<ThreadId>,
     },
     Park {
         duration_nanos: u64,
@@ -206,7 +214,7 @@ pub enum Detail {
 }
 
 impl Event {
-    pub const ALL: [Event; 11] = [
+    pub const ALL: [Event; 12] = [
         Event::Cpu,
         Event::Wall,
         Event::Counter,
@@ -218,12 +226,18 @@ impl Event {
         Event::NativeLock,
         Event::MethodCall,
         Event::MethodTrace,
+        Event::LockHolder,
     ];
 
     /// The unit of a weight, as the text output spells it.
     pub fn unit(self) -> &'static str {
         match self {
-            Event::Cpu | Event::Wall | Event::Lock | Event::NativeLock | Event::MethodTrace => "ns",
+            Event::Cpu
+            | Event::Wall
+            | Event::Lock
+            | Event::LockHolder
+            | Event::NativeLock
+            | Event::MethodTrace => "ns",
             Event::Allocation | Event::LiveObject | Event::Malloc => "bytes",
             Event::MethodCall | Event::Free => "calls",
             Event::Counter => "total",
@@ -244,6 +258,7 @@ impl Event {
             Event::NativeLock => "nativelock",
             Event::MethodCall => "calls",
             Event::MethodTrace => "trace",
+            Event::LockHolder => "holders",
         }
     }
 }
@@ -253,12 +268,25 @@ impl Detail {
     pub fn without_numbers(self) -> Detail {
         match self {
             Detail::Object { outside_tlab, .. } => Detail::Object { size: 0, outside_tlab },
-            Detail::MonitorEnter { .. } => Detail::MonitorEnter { duration_nanos: 0, address: 0 },
+            Detail::MonitorEnter { .. } => {
+                Detail::MonitorEnter { duration_nanos: 0, address: 0, previous_owner: None }
+            }
             Detail::Park { .. } => Detail::Park { duration_nanos: 0, timeout_nanos: 0, address: 0 },
             Detail::NativeMemory { .. } => Detail::NativeMemory { address: 0, size: 0 },
             Detail::Timed { .. } => Detail::Timed { duration_nanos: 0, address: 0 },
-            Detail::None | Detail::Runnable | Detail::Sleeping => self,
+            Detail::None | Detail::Runnable | Detail::Sleeping | Detail::Survivor { .. } => self,
         }
+    }
+}
+
+impl Thread {
+    pub fn is_virtual(&self) -> bool {
+        self.os_id == 0 && self.java_id.is_some()
+    }
+
+    /// The id to show. A virtual thread has none but Java's.
+    pub fn id(&self) -> u64 {
+        self.java_id.filter(|_| self.os_id == 0).unwrap_or(self.os_id)
     }
 }
 

@@ -44,9 +44,9 @@ pub(crate) fn kind_suffix(kind: FrameKind) -> &'static str {
 
 pub(crate) fn thread_name(thread: &Thread) -> String {
     if thread.name.is_empty() {
-        format!("[tid={}]", thread.os_id)
+        format!("[tid={}]", thread.id())
     } else {
-        format!("[{} tid={}]", thread.name, thread.os_id)
+        format!("[{} tid={}]", thread.name, thread.id())
     }
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn is_thread_name(text: &str) -> bool {
 }
 
 /// An allocated or locked class as Java source spells it: `[[B` is `byte[][]`.
-pub(crate) fn class_name(class: &str, style: NameStyle) -> String {
+pub fn class_name(class: &str, style: NameStyle) -> String {
     let element = class.trim_start_matches('[');
     let dimensions = class.len() - element.len();
     let element = match element {

@@ -28,9 +28,14 @@ pub struct Arguments {
     /// Bytes between samples, above 0.
     pub alloc: Option<u64>,
     pub live: bool,
+    /// The collections that a live object must have survived. `None`: one, if any has run.
+    pub survived: Option<u32>,
+    /// Find what holds the largest leaks, with pauses of at most so long in all.
+    pub paths: Option<Duration>,
     pub tlab: bool,
     /// Nanoseconds of waiting between samples; 0 records every wait.
     pub lock: Option<u64>,
+    pub holders: bool,
     pub native_lock: Option<u64>,
     /// Bytes between samples; 0 records every call.
     pub native_mem: Option<u64>,
@@ -49,6 +54,8 @@ pub struct Arguments {
     /// Sum weights instead of counting samples.
     pub total: bool,
     pub threads: bool,
+    /// End each waiting wall sample with why it waits.
+    pub reasons: bool,
     pub sched: bool,
     pub record_cpu: bool,
     pub style: Style,

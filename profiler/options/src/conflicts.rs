@@ -23,6 +23,11 @@ impl Arguments {
                 "interval belongs to the main event, and there is none. Give each event its own, as in alloc=1m,lock=10ms",
             ),
             (self.live && self.alloc.is_none(), "live chooses among allocations. Add alloc"),
+            (
+                !self.live && (self.survived.is_some() || self.paths.is_some()),
+                "survived and paths are about live objects. Add live",
+            ),
+            (self.holders && self.lock.is_none(), "holders are those of Java locks. Add lock"),
             (self.tlab && self.alloc.is_none(), "tlab is a way to sample allocations. Add alloc"),
             (
                 self.no_stop && self.begin.is_none() && self.end.is_none(),
@@ -79,6 +84,10 @@ impl Arguments {
             (
                 output == Output::Jfr && !(self.include.is_empty() && self.exclude.is_empty()),
                 "A JFR file holds every sample. Give include and exclude to jfrconv, as -I and -X",
+            ),
+            (
+                output == Output::Jfr && self.reasons,
+                "A JFR file has no use for reasons. Give --reasons to jfrconv",
             ),
             (
                 self.reverse && !is_page && output != Output::Collapsed,

@@ -63,7 +63,9 @@ fn fill_in_defaults(arguments: &mut Arguments) -> Result<(), Fault> {
         arguments.live = true;
     }
     if matches!(arguments.action, Some(Action::Start | Action::Resume)) && arguments.engine_count() == 0 {
-        if arguments.live {
+        if arguments.holders {
+            arguments.lock = Some(DEFAULT_LOCK_NANOS);
+        } else if arguments.live {
             arguments.alloc = Some(DEFAULT_ALLOC_BYTES);
         } else {
             arguments.event = Some("cpu".to_owned());

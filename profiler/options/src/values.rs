@@ -94,6 +94,17 @@ pub fn lock(arguments: &mut Arguments, value: &str) -> Outcome {
     set(&mut arguments.lock, nanos.or(Some(DEFAULT_LOCK_NANOS)))
 }
 
+pub fn survived(arguments: &mut Arguments, value: &str) -> Outcome {
+    let count =
+        value.parse().map_err(|_| invalid("survived", value, "give a number of collections, such as 3"))?;
+    set(&mut arguments.survived, Some(count))
+}
+
+pub fn paths(arguments: &mut Arguments, value: &str) -> Outcome {
+    let nanos = positive(arguments, "time limit of paths", value, units::NANOS)?;
+    set(&mut arguments.paths, Some(nanos.map_or(Duration::from_secs(1), Duration::from_nanos)))
+}
+
 pub fn native_lock(arguments: &mut Arguments, value: &str) -> Outcome {
     let nanos = number(arguments, "nativelock interval", value, units::NANOS)?;
     set(&mut arguments.native_lock, nanos.or(Some(DEFAULT_LOCK_NANOS)))

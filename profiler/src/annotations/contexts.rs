@@ -1,20 +1,16 @@
 //! Each thread's [`Tags`], where a signal handler can read them.
 //!
-//! They outlive a recording, unlike a `Slot`, since a scope may span a stop and a start. A virtual
-//! thread keeps its tags in JVMTI's thread-local storage, and lends them to each carrier in turn.
+//! They outlive a recording, unlike a `Slot`, since a scope may span a stop and a start.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*, fence};
 
-use pyrite_core::hotspot::jni::{Jni, Object};
-use pyrite_core::hotspot::jvmti::{Callback, Capability, Event, Jvmti};
-use pyrite_core::hotspot::vm::Vm;
-use pyrite_core::os::memory::Address;
+use pyrite_core::hotspot::jni::Object;
 use pyrite_core::os::{self, Tid, clock};
-use pyrite_core::store::Observation;
 use pyrite_core::store::labels::Tags;
+use pyrite_core::store::{Observation, ThreadKey};
 
-use crate::log::log;
+use super::virtual_tags;
 
 /// Written by its own thread, except in [`replace_labels`]. Never freed, only reused.
 #[derive(Default)]
@@ -24,6 +20,8 @@ struct Cell {
     /// Odd during a change.
     version: AtomicU32,
     words: [AtomicU64; 4],
+    /// The Java id of the virtual thread that is mounted, while `mounts` follows those.
+    mounted: AtomicU64,
     /// Written by whoever samples the thread.
     last_sample: AtomicU64,
     next: OnceLock<&'static Cell>,
@@ -41,6 +39,7 @@ thread_local! {
 impl Drop for Owned {
     fn drop(&mut self) {
         self.0.write(Tags::default());
+        self.0.mounted.store(0, Relaxed);
         self.0.tid.store(0, Release);
     }
 }
@@ -49,7 +48,23 @@ impl Drop for Owned {
 pub fn sampled(&Observation { tid, time_nanos, .. }: &Observation) -> Tags {
     let Some(cell) = Cell::of(tid) else { return Tags::default() };
     cell.last_sample.store(time_nanos.wrapping_sub(clock::lead_over_java()), Relaxed);
-    cell.read()
+    Tags { virtual_thread: cell.mounted.load(Relaxed), ..cell.read() }
+}
+
+/// The calling thread, with the virtual thread that it runs if that is known.
+pub fn own_thread() -> ThreadKey {
+    let tid = os::threads::current();
+    ThreadKey { tid, virtual_thread: Cell::of(tid).map_or(0, |cell| cell.mounted.load(Relaxed)) }
+}
+
+pub(super) fn set_mounted(virtual_thread: u64) {
+    _ = OWN.try_with(|Owned(cell)| cell.mounted.store(virtual_thread, Relaxed));
+}
+
+pub(super) fn forget_mounted() {
+    let chain =
+        |bucket: &'static OnceLock<&Cell>| std::iter::successors(bucket.get(), |cell| cell.next.get());
+    BUCKETS.iter().flat_map(chain).for_each(|cell| cell.mounted.store(0, Relaxed));
 }
 
 /// When the calling thread was last sampled, by `System.nanoTime`; 0 until a sample follows its first call.
@@ -61,7 +76,7 @@ pub fn own_last_sample() -> Option<&'static AtomicU64> {
 #[inline]
 pub fn update(is_virtual: bool, change: impl FnOnce(&mut Tags)) {
     // Tags left on a carrier would go to the next virtual thread, which is worse than none.
-    let storage = if is_virtual { virtual_threads() } else { None };
+    let storage = if is_virtual { virtual_tags::storage() } else { None };
     if is_virtual && storage.is_none() {
         return;
     }
@@ -70,7 +85,7 @@ pub fn update(is_virtual: bool, change: impl FnOnce(&mut Tags)) {
         change(&mut tags);
         cell.write(tags);
         if let Some(jvmti) = storage {
-            store_tags(jvmti, &Object::NULL, tags);
+            virtual_tags::store(jvmti, &Object::NULL, tags);
         }
     });
 }
@@ -112,11 +127,17 @@ impl Cell {
         if version % 2 == 1 || self.version.load(Relaxed) != version {
             return Tags::default();
         }
-        Tags { labels: ids as u32, span_name: (ids >> 32) as u32, span_id, trace_id: [high, low] }
+        Tags {
+            labels: ids as u32,
+            span_name: (ids >> 32) as u32,
+            span_id,
+            trace_id: [high, low],
+            virtual_thread: 0,
+        }
     }
 
     #[inline]
-    fn write(&self, Tags { labels, span_name, span_id, trace_id: [high, low] }: Tags) {
+    fn write(&self, Tags { labels, span_name, span_id, trace_id: [high, low], .. }: Tags) {
         let version = self.version.load(Relaxed);
         self.version.store(version.wrapping_add(1), Relaxed);
         fence(Release);
@@ -129,53 +150,7 @@ impl Cell {
     }
 }
 
-/// Mount events slow every switch of virtual threads, so they begin only with the first tag on one.
-fn virtual_threads() -> Option<Jvmti> {
-    static JVMTI: OnceLock<Option<Jvmti>> = OnceLock::new();
-    let follow = || {
-        let jvmti = Vm::get()?.new_jvmti(&[Callback::VirtualThreadEnd(on_end)]).ok()?;
-        jvmti.acquire(Capability::VirtualThreads).ok()?;
-        jvmti.set_enabled(&[Event::VirtualThreadEnd], true).ok()?;
-        jvmti.follow_mounts(Some([on_mount, on_unmount]))?;
-        Some(jvmti)
-    };
-    Vm::get()?;
-    *JVMTI.get_or_init(|| {
-        follow().or_else(|| {
-            log!(
-                Warn,
-                "This JVM does not report the mounts of virtual threads, so their samples get no labels"
-            );
-            None
-        })
-    })
-}
-
-/// Replaces what a virtual thread keeps. Only that thread, or its carrier at its end, does this.
-fn store_tags(jvmti: Jvmti, thread: &Object, tags: Tags) {
-    let old = jvmti.thread_storage(thread).cast::<Tags>();
-    let new = if tags == Tags::default() { std::ptr::null_mut() } else { Box::into_raw(Box::new(tags)) };
-    let unused = if jvmti.set_thread_storage(thread, Address::of(new)).is_ok() { old } else { new };
-    if !unused.is_null() {
-        // SAFETY: it came from `Box::into_raw` above, and the storage does not refer to it.
-        drop(unsafe { Box::from_raw(unused) });
-    }
-}
-
-fn lend(tags: Tags) {
-    os::catch_panic(|| OWN.try_with(|Owned(cell)| cell.write(tags)));
-}
-
-extern "system" fn on_mount(jvmti: Jvmti) {
-    // SAFETY: the storage is null or a box that `store_tags` made, which only this thread frees.
-    lend(unsafe { jvmti.thread_storage(&Object::NULL).cast::<Tags>().as_ref() }.copied().unwrap_or_default());
-}
-
-extern "system" fn on_unmount(_: Jvmti) {
-    lend(Tags::default());
-}
-
-extern "system" fn on_end(jvmti: Jvmti, _: Jni, thread: Object) {
-    os::catch_panic(|| store_tags(jvmti, &thread, Tags::default()));
-    lend(Tags::default());
+/// Gives the calling carrier the tags of its virtual thread.
+pub(super) fn lend(tags: Tags) {
+    _ = OWN.try_with(|Owned(cell)| cell.write(tags));
 }

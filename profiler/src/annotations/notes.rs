@@ -3,11 +3,11 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use pyrite_core::os::{self, Tid};
-use pyrite_core::store::{Resolver, Store};
+use pyrite_core::os;
+use pyrite_core::store::{Resolver, Store, ThreadKey};
 use pyrite_formats::model::NoteKind;
 
-use super::spans;
+use super::{contexts, spans};
 use crate::log::log;
 
 /// Between two drains, which are 100 ms apart. An application in a loop must not fill its own memory.
@@ -17,7 +17,7 @@ static LISTENERS: AtomicUsize = AtomicUsize::new(0);
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { notes: Vec::new(), bytes: 0, dropped: 0 });
 
 struct Queue {
-    notes: Vec<(u64, Tid, NoteKind)>,
+    notes: Vec<(u64, ThreadKey, NoteKind)>,
     bytes: usize,
     dropped: u64,
 }
@@ -56,8 +56,8 @@ pub fn is_open() -> bool {
 
 /// Adds an event of the calling thread, which happened or ended at that time of the monotonic clock.
 pub fn add(time_nanos: u64, kind: NoteKind) {
-    let size = size_of::<(u64, Tid, NoteKind)>() + kind.text_bytes();
-    let note = (time_nanos, os::threads::current(), kind);
+    let size = size_of::<(u64, ThreadKey, NoteKind)>() + kind.text_bytes();
+    let note = (time_nanos, contexts::own_thread(), kind);
     let mut queue = os::lock(&QUEUE);
     if queue.bytes + size > MOST_BYTES || queue.notes.try_reserve(1).is_err() {
         queue.dropped += 1;
@@ -73,8 +73,8 @@ pub fn drain(store: &mut Store, resolver: &mut dyn Resolver) {
         queue.bytes = 0;
         std::mem::take(&mut queue.notes)
     };
-    for (time_nanos, tid, kind) in notes {
-        if !store.note(time_nanos, tid, kind, resolver) {
+    for (time_nanos, thread, kind) in notes {
+        if !store.note(time_nanos, thread, kind, resolver) {
             os::lock(&QUEUE).dropped += 1;
         }
     }

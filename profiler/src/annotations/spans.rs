@@ -8,6 +8,7 @@ use pyrite_core::os::memory::Address;
 use pyrite_core::os::{self, clock};
 use pyrite_formats::model::NoteKind;
 
+use super::mounts::Following;
 use super::{contexts, notes};
 
 const STOPPED: i32 = 1;
@@ -15,6 +16,14 @@ const RUNNING: i32 = 2;
 
 /// Weak references to each class loader's copy of the class.
 static CLASSES: Mutex<Vec<Weak>> = Mutex::new(Vec::new());
+
+/// Only an application that has the class pays for the events of virtual threads.
+fn follow_mounts_if_wanted() {
+    static FOLLOWING: Mutex<Option<Following>> = Mutex::new(None);
+    let mut following = os::lock(&FOLLOWING);
+    let is_wanted = notes::is_open() && !os::lock(&CLASSES).is_empty();
+    *following = is_wanted.then(|| following.take().unwrap_or_else(Following::start));
+}
 
 fn state() -> i32 {
     if notes::is_open() { RUNNING } else { STOPPED }
@@ -47,6 +56,7 @@ fn bind(jni: Jni, class: &Object) -> Option<()> {
 }
 
 pub(super) fn publish_state() {
+    follow_mounts_if_wanted();
     let Some(vm) = Vm::get().filter(|_| !os::lock(&CLASSES).is_empty()) else { return };
     vm.with_jni(|jni| {
         // Not under the lock: writing the field waits for the class's initialiser, which takes it.
@@ -65,7 +75,10 @@ fn remember(jni: Jni, class: &Object) {
 
 /// Also binds the other methods.
 pub extern "system" fn register(jni: Jni, class: Object) -> i32 {
-    os::catch_panic(|| bind(jni, &class).map(|()| remember(jni, &class)));
+    os::catch_panic(|| {
+        bind(jni, &class).inspect(|()| remember(jni, &class));
+        follow_mounts_if_wanted();
+    });
     state()
 }
 

@@ -34,6 +34,7 @@ pub fn all() -> Vec<Box<dyn SharedEngine>> {
         shared::<cpu::Counter>(),
         shared::<wall::Wall>(),
         shared::<alloc::Allocations>(),
+        shared::<lock::Holders>(),
         shared::<lock::Locks>(),
     ];
     everywhere.into_iter().chain(native()).collect()

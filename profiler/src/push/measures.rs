@@ -138,7 +138,9 @@ fn occurrences(sample: &Sample, each: u64) -> Option<f64> {
 
 fn objects(sample: &Sample) -> Option<f64> {
     match sample.detail {
-        Detail::Object { size, .. } | Detail::NativeMemory { size, .. } => occurrences(sample, size),
+        Detail::Object { size, .. } | Detail::Survivor { size, .. } | Detail::NativeMemory { size, .. } => {
+            occurrences(sample, size)
+        }
         _ => occurrences(sample, 0),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use pyrite_core::os::clock;
-use pyrite_core::store::{Budget, Interest, Purpose};
+use pyrite_core::store::{Budget, Interest, LiveQuery, Purpose};
 use pyrite_options::{Action, Arguments, JAR_RECORDING, Output};
 
 use super::answer::Answer;
@@ -156,6 +156,7 @@ impl Profiler {
             }
             return self.dump(arguments, log);
         };
+        recording.subscription.amend_live_query(LiveQuery::of(arguments));
         recording.awaits_stop = arguments.output == Some(Output::RawTraces);
         let Ended { outcome, reservation, .. } = Self::end(&mut self.sampling, recording);
         let has_report = recording.subscription.is_open(Purpose::Totals) || recording.has_history();
@@ -257,7 +258,7 @@ impl Profiler {
         let mut profile = if from_history {
             history::profile(recording, arguments)?
         } else {
-            recording.subscription.count_live(&[Purpose::Totals]);
+            recording.subscription.count_live(&[Purpose::Totals], LiveQuery::of(arguments));
             recording.subscription.profile(Purpose::Totals)
         };
         let by_thread = recording.arguments.threads;
@@ -282,6 +283,7 @@ impl Profiler {
 fn interest(arguments: &Arguments) -> Interest {
     Interest {
         depth: arguments.depth,
+        live: LiveQuery::of(arguments),
         omits_kernel_frames: matches!(arguments.event.as_deref(), Some("ctimer" | "itimer")),
         marks_windows: arguments.begin.is_some() || arguments.end.is_some(),
     }

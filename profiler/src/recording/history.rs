@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use pyrite_core::os::clock;
-use pyrite_core::store::Purpose;
+use pyrite_core::store::{LiveQuery, Purpose};
 use pyrite_formats::Profile;
 use pyrite_options::{Arguments, Moment, describe_recording, show_duration};
 
@@ -74,7 +74,7 @@ pub fn profile(recording: &Recording, arguments: &Arguments) -> Result<Profile, 
     if let Some(warning) = warning {
         log!(Warn, "{warning}");
     }
-    subscription.count_live(&[Purpose::History]);
+    subscription.count_live(&[Purpose::History], LiveQuery::of(arguments));
     let profile = subscription.history(times);
     report_losses(&profile);
     Ok(profile)

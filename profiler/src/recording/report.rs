@@ -1,5 +1,6 @@
 //! Turns a command's output options into a file or an answer.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -34,6 +35,11 @@ pub fn write(
     out: Option<&mut dyn Write>,
 ) -> Result<(), Error> {
     let (format, view) = format_and_view(arguments).ok_or(Error::NoFormat)?;
+    let mut profile = Cow::Borrowed(profile);
+    if arguments.reasons {
+        pyrite_formats::waits::add_reasons(profile.to_mut());
+    }
+    let profile = &*profile;
     if profile.series.iter().all(|series| series.samples.is_empty()) {
         log!(Info, "No samples were collected");
     } else if !(view.include.is_empty() && view.exclude.is_empty()

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use pyrite_core::os::clock;
 use pyrite_core::os::file::Reservation;
-use pyrite_core::store::{Budget, Purpose, Retention};
+use pyrite_core::store::{Budget, LiveQuery, Purpose, Retention};
 use pyrite_options::{Action, Arguments, Deadline};
 
 use super::jfr::JfrFile;
@@ -162,7 +162,7 @@ impl Run {
     pub fn flush_sink(&mut self, subscription: &Subscription) {
         if let Some(sink) = &mut self.sink {
             // Readers add up all the live objects in a JFR file, so only a sink gets them each time.
-            subscription.count_live(&[Purpose::Upload]);
+            subscription.count_live(&[Purpose::Upload], LiveQuery::default());
             (sink.take)(subscription.cut(Purpose::Upload));
         }
     }
@@ -188,7 +188,7 @@ impl Run {
             self.flush_sink(subscription);
             return Ok(());
         }
-        subscription.count_live(&[Purpose::Totals, Purpose::File]);
+        subscription.count_live(&[Purpose::Totals, Purpose::File], LiveQuery::default());
         let ended = self.end_chunk(subscription);
         report::log_losses(subscription);
         let profile = subscription.cut(Purpose::Totals);

@@ -112,15 +112,15 @@ pub fn fit_report(
     if !holds_one_event(arguments) {
         return Ok(());
     }
-    // Frees have no stacks, and `live` asks for the live objects in place of all.
-    let is_live = profile.series.iter().any(|series| series.event == Event::LiveObject);
-    profile
-        .series
-        .retain(|series| series.event != Event::Free && !(is_live && series.event == Event::Allocation));
+    // Frees have no stacks. `live` and `holders` each ask for their series in place of the plain one.
+    let has = |event| profile.series.iter().any(|series| series.event == event);
+    let narrowed = [(Event::LiveObject, Event::Allocation), (Event::LockHolder, Event::Lock)];
+    let replaced = narrowed.map(|(narrow, plain)| if has(narrow) { plain } else { Event::Free });
+    profile.series.retain(|series| series.event != Event::Free && !replaced.contains(&series.event));
     if profile.series.len() > 1 {
         let is_chosen = |series: &Series| match series.event {
             Event::Allocation | Event::LiveObject => arguments.alloc.is_some() || arguments.live,
-            Event::Lock => arguments.lock.is_some(),
+            Event::Lock | Event::LockHolder => arguments.lock.is_some() || arguments.holders,
             Event::Malloc => arguments.native_mem.is_some(),
             Event::NativeLock => arguments.native_lock.is_some(),
             Event::MethodTrace => !arguments.traces.is_empty(),

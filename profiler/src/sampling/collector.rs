@@ -6,7 +6,7 @@ use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::native::Symbols;
 use pyrite_core::os::clock;
 use pyrite_core::os::guarded::Guarded;
-use pyrite_core::store::{Batch, Purpose, Store, StoreLimit, SubscriptionId, labels};
+use pyrite_core::store::{Batch, LiveQuery, Purpose, Store, StoreLimit, SubscriptionId, labels};
 use pyrite_formats::model::Event;
 
 use super::names::Names;
@@ -87,6 +87,7 @@ impl Collector {
             log!(Warn, "{count} sets of labels did not fit in `memlimit`, so their samples have no labels");
         }
         departed.iter().for_each(|thread| self.store.thread_ended(thread));
+        threads::virtual_names::forget_older();
         for event in Event::ALL {
             self.store.add_lost(event, sampler::take_lost(event));
         }
@@ -123,13 +124,21 @@ impl Collector {
     }
 
     /// Brings the live objects of these windows up to date, if objects are tracked.
-    pub(super) fn count_live(&mut self, id: SubscriptionId, purposes: &[Purpose]) {
-        if self.store.takes(id, Event::LiveObject)
-            && let Some(survivors) = self.feeds.iter_mut().find_map(|feed| feed.survivors())
-        {
-            self.drain();
-            self.store.count_live(id, purposes, &survivors, &mut self.names);
-        }
+    /// What `query` leaves open is as the recording's start asked.
+    pub(super) fn count_live(&mut self, id: SubscriptionId, purposes: &[Purpose], query: LiveQuery) {
+        let takes_them = self.store.takes(id, Event::LiveObject);
+        let Some(census) = self.feeds.iter_mut().filter(|_| takes_them).find_map(|feed| feed.census()) else {
+            return;
+        };
+        self.drain();
+        let query = query.or(self.store.interest_mut(id).live);
+        let survivors = census.at_least(query.survived);
+        // An upload is nobody's request for a pause.
+        let paths = query.paths.filter(|_| purposes != [Purpose::Upload]).and_then(|limit| {
+            let leaks = self.store.largest_leaks(id, &survivors);
+            self.feeds.iter_mut().find_map(|feed| feed.find_paths(&leaks, limit))
+        });
+        self.store.count_live(id, purposes, &survivors, &paths.unwrap_or_default(), &mut self.names);
     }
 
     /// The samples that wait in engines because the store has had no room for them.

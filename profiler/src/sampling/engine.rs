@@ -1,8 +1,11 @@
 //! What an engine is, and how one serves all the recordings that want it.
 
-use pyrite_core::store::{Budget, Resolver, Store, SubscriptionId};
+use std::time::Duration;
+
+use pyrite_core::store::{Budget, Census, Resolver, Store, SubscriptionId};
 use pyrite_formats::model::{Event, Series};
 use pyrite_options::Arguments;
+use rustc_hash::FxHashMap;
 
 use super::Error;
 use crate::log::log;
@@ -83,8 +86,13 @@ pub trait Feed: Send {
         0
     }
 
-    /// The id and the weight of each tracked object that is still alive.
-    fn survivors(&mut self) -> Option<Vec<(u32, u64)>> {
+    /// The tracked objects that are still alive.
+    fn census(&mut self) -> Option<Census> {
+        None
+    }
+
+    /// What holds each of these tracked objects, the nearest reference first. The JVM is paused for up to `limit`.
+    fn find_paths(&mut self, _ids: &[u32], _limit: Duration) -> Option<FxHashMap<u32, Vec<String>>> {
         None
     }
 

@@ -4,9 +4,8 @@ use pyrite_core::hotspot::jvmti::MethodId;
 use pyrite_core::hotspot::stubs::Stubs;
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::native::Symbols;
-use pyrite_core::os::Tid;
 use pyrite_core::os::memory::Address;
-use pyrite_core::store::{Code, Resolver, decode_text};
+use pyrite_core::store::{Code, Resolver, ThreadKey, decode_text};
 use pyrite_formats::model::{FrameKind, Method, Thread};
 
 use crate::threads;
@@ -39,7 +38,11 @@ impl Resolver for Names {
         Some((Method { owner, name, signature, modifiers: found.modifiers }, line))
     }
 
-    fn thread(&mut self, tid: Tid) -> Option<Thread> {
-        threads::describe(tid)
+    fn thread(&mut self, ThreadKey { tid, virtual_thread }: ThreadKey) -> Option<Thread> {
+        match (tid, virtual_thread) {
+            (_, 0) => threads::describe(tid),
+            (0, _) => Some(threads::virtual_names::describe(virtual_thread)),
+            _ => Some(Thread { java_id: Some(virtual_thread), ..threads::describe(tid)? }),
+        }
     }
 }

@@ -9,7 +9,7 @@ pub mod overload;
 
 use std::collections::TryReserveError;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use pyrite_core::hotspot::call_trace::{CallFrame, CallTracer};
 use pyrite_core::hotspot::method::MethodLayout;
@@ -85,6 +85,7 @@ pub enum Origin<'a> {
 const COOLING_NANOS: u64 = 100_000;
 
 static LANES: [TryLock<Option<Lane>>; 16] = [const { TryLock::new(None) }; 16];
+static DEPTH: AtomicUsize = AtomicUsize::new(0);
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
 /// By [`Event`].
 static LOST: [AtomicU64; 16] = [const { AtomicU64::new(0) }; 16];
@@ -143,10 +144,16 @@ pub fn resize(size: LaneSize, mut consume: impl FnMut(&mut Batch)) -> Option<Bat
 fn new_lanes(shared: &Arc<Shared>, size: LaneSize, count: usize) -> Option<(Batch, Vec<Lane>)> {
     let (bytes, refusals) = (size.batch_bytes(count), pyrite_heap::refusals());
     let spare = Batch::new(size.depth, bytes).ok()?;
+    DEPTH.store(size.depth, Relaxed);
     // The allocator's reserve is for a recording that is under way.
     let lanes = (0..count)
         .map(|_| Lane::new(shared, size.depth, bytes).ok().filter(|_| pyrite_heap::refusals() == refusals));
     Some((spare, lanes.collect::<Option<_>>()?))
+}
+
+/// The most frames that a sample can use.
+pub fn deepest_stack() -> usize {
+    DEPTH.load(Relaxed) + 1
 }
 
 /// Makes [`timing`] count, until the sampler closes.

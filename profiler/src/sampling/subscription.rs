@@ -5,7 +5,9 @@ use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use pyrite_core::os::clock;
-use pyrite_core::store::{Budget, Counts, Interest, Purpose, Retention, SubscriptionId, Tally, labels};
+use pyrite_core::store::{
+    Budget, Counts, Interest, LiveQuery, Purpose, Retention, SubscriptionId, Tally, labels,
+};
 use pyrite_formats::Profile;
 use pyrite_formats::model::{Event, Series};
 
@@ -73,7 +75,7 @@ impl Subscription {
     /// Takes in the last samples. The windows of a file and of uploads stay, for their last cut.
     pub(super) fn pause(&self) {
         let mut collector = self.lock();
-        collector.count_live(self.id, &Purpose::ALL);
+        collector.count_live(self.id, &Purpose::ALL, LiveQuery::default());
         collector.bring_up_to_date(self.id);
         collector.store.pause(self.id);
         collector.release_unused();
@@ -90,8 +92,15 @@ impl Subscription {
     }
 
     /// Brings the live objects of these windows up to date, if objects are tracked.
-    pub fn count_live(&self, purposes: &[Purpose]) {
-        self.lock().count_live(self.id, purposes);
+    pub fn count_live(&self, purposes: &[Purpose], query: LiveQuery) {
+        self.lock().count_live(self.id, purposes, query);
+    }
+
+    /// For the count that ends the recording.
+    pub fn amend_live_query(&self, query: LiveQuery) {
+        let mut collector = self.lock();
+        let own = &mut collector.store.interest_mut(self.id).live;
+        *own = query.or(*own);
     }
 
     /// All that a window holds. It stays open.

@@ -8,7 +8,7 @@ use pyrite_core::os::guarded::Guarded;
 use pyrite_core::os::trap::{OnTrap, Switch};
 use pyrite_core::os::try_lock::TryLock;
 use pyrite_core::os::{self, Tid, clock};
-use pyrite_core::store::{Resolver, Store};
+use pyrite_core::store::{Resolver, Store, ThreadKey};
 use pyrite_formats::model::{NoteKind, Series};
 use pyrite_options::Arguments;
 
@@ -132,7 +132,12 @@ impl Feed for Windows {
             std::mem::swap(&mut state.windows, &mut windows);
         }
         for (tid, start, end) in windows {
-            store.note(end, tid, NoteKind::Window { duration_nanos: end - start, thread: None }, resolver);
+            store.note(
+                end,
+                ThreadKey { tid, virtual_thread: 0 },
+                NoteKind::Window { duration_nanos: end - start, thread: None },
+                resolver,
+            );
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Ties each Java thread to its native one: its name, and the JVM's structure that a walk starts from.
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
 
-use pyrite_core::hotspot::jni::{Jni, Object};
+use pyrite_core::hotspot::jni::{Jni, Local, Object};
 use pyrite_core::hotspot::jvmti::{Callback, Event, Jvmti};
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os::memory::Address;
@@ -11,7 +12,7 @@ use pyrite_core::store::decode_text;
 use pyrite_formats::model::Thread;
 
 use crate::log::log;
-use crate::threads;
+use crate::threads::{self, Slot};
 
 static JVMTI: OnceLock<Option<Jvmti>> = OnceLock::new();
 const EVENTS: [Event; 2] = [Event::ThreadStart, Event::ThreadEnd];
@@ -63,6 +64,7 @@ fn register_running(vm: &Vm, jni: Jni) -> Option<()> {
                 [thread.address, thread.address + jni_offset],
                 false,
             );
+            note_if_carrier(vm, jni, object, tid);
         }
     }
     Some(())
@@ -82,6 +84,17 @@ fn announce(jni: Jni, object: &Object, is_running: bool) {
     let address = vm.java_thread(jni, object).map_or(Address::NULL, |thread| thread.address);
     let pointers = if is_running { [address, jni.address()] } else { [Address::NULL; 2] };
     threads::set_java(describe(vm, jni, object, os::threads::current()), pointers, true);
+    note_if_carrier(vm, jni, object, os::threads::current());
+}
+
+fn note_if_carrier(vm: &Vm, jni: Jni, object: &Object, tid: Tid) {
+    let is_carrier = |class: Local| vm.jvmti.class_name(&class) == b"jdk/internal/misc/CarrierThread";
+    if vm.feature_release >= 21
+        && jni.class_of(object).is_some_and(is_carrier)
+        && let Some(slot) = Slot::of(tid)
+    {
+        slot.is_carrier.store(true, Ordering::Relaxed);
+    }
 }
 
 extern "system" fn on_start(_: Jvmti, jni: Jni, thread: Object) {

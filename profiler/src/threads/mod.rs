@@ -7,6 +7,7 @@ mod hook;
 mod java;
 mod pace;
 mod slots;
+pub mod virtual_names;
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -26,6 +26,8 @@ pub struct Slot {
     jni: AtomicUsize,
     /// The thread was blocked when we sent it the signal that is on its way.
     pub was_woken: AtomicBool,
+    /// It exists to run virtual threads.
+    pub is_carrier: AtomicBool,
     pub pace: Pace,
     /// One for each type.
     states: [OnceLock<Box<dyn ThreadState>>; 4],
@@ -58,6 +60,7 @@ impl Slot {
         });
         slot.set_java(Address::NULL, Address::NULL);
         slot.was_woken.store(false, Ordering::Relaxed);
+        slot.is_carrier.store(false, Ordering::Relaxed);
         slot.tid.store(tid, Ordering::Release);
         slot
     }

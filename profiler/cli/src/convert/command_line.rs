@@ -28,6 +28,7 @@ pub struct Settings {
     pub tree: bool,
     pub diff: bool,
     pub classify: bool,
+    pub reasons: bool,
     pub grain: Option<f64>,
     /// The first option given that only a recording can obey.
     pub recording_option: Option<&'static str>,
@@ -54,6 +55,7 @@ pub fn command() -> Command {
         Source::Alloc => "Java allocations",
         Source::Live => "Java objects that were still alive",
         Source::Lock => "Waits for Java locks",
+        Source::Holders => "Those waits, by the stack that held the lock",
         Source::NativeMemory => "Native allocations",
         Source::NativeLock => "Waits for pthread locks",
         Source::Trace => "Traced method calls",
@@ -112,6 +114,7 @@ pub fn command() -> Command {
         .args([
             switch("threads", "Put stacks under their threads").short('t'),
             switch("classify", "Put stacks under categories such as [gc] and [jit]"),
+            switch("reasons", "End each waiting stack with why it waits"),
             switch("lines", "Append line numbers"),
             switch("bci", "Append bytecode indexes"),
             switch("simple", "Leave packages out"),
@@ -168,8 +171,11 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Option<Settings>> 
         tree: matches.get_flag("tree"),
         diff: matches.get_flag("diff"),
         classify: matches.get_flag("classify"),
+        reasons: matches.get_flag("reasons"),
         grain: matches.get_one("grain").copied().filter(|&grain: &f64| grain > 0.0),
-        recording_option: ["from", "to", "state", "leak", "latency", "tag"].into_iter().find(given),
+        recording_option: ["from", "to", "state", "leak", "latency", "tag", "reasons"]
+            .into_iter()
+            .find(given),
         read: read_options(&matches),
         view: view(&matches),
     }))
@@ -180,6 +186,7 @@ fn read_options(matches: &ArgMatches) -> ReadOptions {
     let is_chosen = |source: &Source| match source {
         // As in `asprof -e alloc --live`, the second word narrows the first.
         Source::Alloc => flag("alloc") && !flag("live"),
+        Source::Lock => flag("lock") && !flag("holders"),
         Source::NativeMemory => flag("nativemem") || flag("leak"),
         _ => flag(source.keyword()),
     };

@@ -118,6 +118,9 @@ fn load(input: &Path, format: Format, settings: &Settings) -> Result<Reading> {
     if settings.diff {
         read::unify_lambdas(&mut reading.profile);
     }
+    if settings.reasons {
+        pyrite_formats::waits::add_reasons(&mut reading.profile);
+    }
     if settings.classify {
         read::classify(&mut reading.profile);
     }

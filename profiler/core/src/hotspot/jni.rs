@@ -33,8 +33,9 @@ mod values;
 
 pub use calls::Exception;
 pub use descriptor::Argument;
-pub use fields::{FieldOffsets, LongField, ObjectField};
+pub use fields::{FieldOffsets, IntField, LongField, ObjectField};
 pub use references::{Global, Local, Object, Weak};
+pub use values::ObjectArray;
 
 impl Jni<'_> {
     /// # Safety

@@ -43,6 +43,7 @@ pub enum Event {
     DynamicCodeGenerated = 70,
     MonitorContendedEnter = 75,
     MonitorContendedEntered = 76,
+    GarbageCollectionFinish = 82,
     SampledObjectAlloc = 86,
     VirtualThreadEnd = 88,
 }
@@ -65,6 +66,8 @@ pub enum Callback {
     ),
     MonitorContendedEnter(extern "system" fn(Jvmti, Jni, Object, Object)),
     MonitorContendedEntered(extern "system" fn(Jvmti, Jni, Object, Object)),
+    /// The JVM is paused, and takes no calls.
+    GarbageCollectionFinish(extern "system" fn(Jvmti)),
     SampledObjectAlloc(extern "system" fn(Jvmti, Jni, Object, Object, Object, i64)),
     VirtualThreadEnd(extern "system" fn(Jvmti, Jni, Object)),
     DynamicCodeGenerated(extern "system" fn(Jvmti, *const c_char, *const c_void, i32)),
@@ -84,6 +87,7 @@ impl Callback {
             Self::CompiledMethodLoad(function) => (Event::CompiledMethodLoad, function as usize),
             Self::MonitorContendedEnter(function) => (Event::MonitorContendedEnter, function as usize),
             Self::MonitorContendedEntered(function) => (Event::MonitorContendedEntered, function as usize),
+            Self::GarbageCollectionFinish(function) => (Event::GarbageCollectionFinish, function as usize),
             Self::SampledObjectAlloc(function) => (Event::SampledObjectAlloc, function as usize),
             Self::VirtualThreadEnd(function) => (Event::VirtualThreadEnd, function as usize),
             Self::DynamicCodeGenerated(function) => (Event::DynamicCodeGenerated, function as usize),
@@ -94,12 +98,14 @@ impl Callback {
 /// A bit of `jvmtiCapabilities`.
 #[derive(Clone, Copy, Debug)]
 pub enum Capability {
+    TagObjects = 0,
     Bytecodes = 3,
     SourceFileName = 11,
     LineNumbers = 12,
     CompiledMethodLoadEvents = 27,
     MonitorEvents = 28,
     NativeMethodBindEvents = 30,
+    GarbageCollectionEvents = 31,
     ConstantPool = 35,
     RetransformClasses = 37,
     /// Only one environment at a time can have it.
@@ -144,10 +150,12 @@ macro_rules! call {
 
 mod classes;
 mod extras;
+mod heap;
 mod sampling;
 mod stacks;
 mod table;
 
+pub use heap::{Reference, ReferenceKind};
 pub use stacks::ThreadStack;
 use table::{LineEntry, ThreadInfo};
 

@@ -7,15 +7,18 @@
 
 pub mod call_trace;
 pub mod code;
+mod concurrent_set;
 pub mod continuation;
 pub mod flags;
 pub mod jni;
 pub mod jvmti;
 pub mod method;
+pub mod monitor;
 pub mod rebind;
 pub mod stubs;
 pub mod tables;
 pub mod thread;
+pub mod virtual_threads;
 pub mod vm;
 
 use code::CodeLayout;

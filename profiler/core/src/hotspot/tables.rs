@@ -70,7 +70,7 @@ pub struct Tables {
     fields: FxHashMap<String, (u64, String)>,
     /// The size and the base class.
     types: FxHashMap<String, (u64, String)>,
-    /// Only the states of a thread.
+    /// Only the states of threads and classes.
     constants: FxHashMap<String, u64>,
     pointer_size: u64,
 }
@@ -107,8 +107,8 @@ impl Tables {
                 tables.add_type(name, text(entry + base)?, memory.unsigned(entry + size, 8)?);
             }
             let value = number("IntConstantEntryValueOffset")?;
-            for (entry, name) in
-                entries("IntConstant", "Name")?.filter(|(_, name)| name.starts_with("_thread_"))
+            for (entry, name) in entries("IntConstant", "Name")?
+                .filter(|(_, name)| name.starts_with("_thread_") || name.ends_with("::fully_initialized"))
             {
                 tables.add_constant(name, memory.unsigned(entry + value, 4)?);
             }

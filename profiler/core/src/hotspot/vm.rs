@@ -34,6 +34,7 @@ pub struct Vm {
 }
 
 /// A `java.lang.Thread` that is running.
+#[derive(Clone, Copy)]
 pub struct JavaThread {
     /// The `JavaThread*`.
     pub address: Address,

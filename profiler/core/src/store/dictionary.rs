@@ -102,6 +102,7 @@ impl Dictionary {
                     Method { name: decode_text(reader.text()?), ..Method::default() },
                     FrameKind::Native,
                 ),
+                part::REMARK => self.marker(&decode_text(reader.text()?)),
                 part::METHOD_ID => match (reader.long()?, reader.short()?) {
                     (id, index) if let Some((method, line)) = resolver.java_method(id, index) => Frame {
                         line,
@@ -165,7 +166,11 @@ impl Dictionary {
     }
 
     pub fn marker_site(&mut self, marker: Marker) -> SiteId {
-        let frame = self.marker(marker.name());
+        self.remark_site(marker.name())
+    }
+
+    pub fn remark_site(&mut self, text: &str) -> SiteId {
+        let frame = self.marker(text);
         self.intern(&[frame])
     }
 

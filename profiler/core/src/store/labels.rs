@@ -22,6 +22,8 @@ pub struct Tags {
     pub span_id: u64,
     /// High, then low.
     pub trace_id: [u64; 2],
+    /// The Java id of the virtual thread that does the work.
+    pub virtual_thread: u64,
 }
 
 type LabelSet = Vec<(String, String)>;

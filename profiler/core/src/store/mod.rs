@@ -31,8 +31,9 @@ use rustc_hash::FxHashMap;
 pub use budget::{Budget, StoreLimit};
 pub use dictionary::PROBE_CLASS;
 use dictionary::{Dictionary, SiteId};
+pub use live::{Census, LiveQuery, Survivor};
 use prefix_cache::{PREFIX_CACHES, PrefixCache};
-pub use recorder::{Batch, Definition, JavaFrame, Observation, Recorder};
+pub use recorder::{Batch, Definition, JavaFrame, Observation, Recorder, ThreadKey};
 pub use repeats::Repeat;
 pub use site::{Code, Identity, Marker, SiteKey};
 pub use subscription::{Counts, Interest, Purpose, SubscriptionId, Tally};
@@ -49,7 +50,7 @@ pub trait Resolver {
     /// The method with this `jmethodID`, and the line of a bytecode index.
     fn java_method(&mut self, id: u64, bytecode_index: u16) -> Option<(Method, u32)>;
     /// `None` once the thread is gone.
-    fn thread(&mut self, tid: Tid) -> Option<Thread>;
+    fn thread(&mut self, key: ThreadKey) -> Option<Thread>;
 }
 
 /// A method that takes a [`SubscriptionId`] panics if that subscription has ended.
@@ -142,6 +143,10 @@ impl Store {
         events
     }
 
+    pub fn interest_mut(&mut self, id: SubscriptionId) -> &mut Interest {
+        &mut self.get_mut(id).interest
+    }
+
     pub fn takes(&self, id: SubscriptionId, event: Event) -> bool {
         self.get(id).share(event).is_some()
     }
@@ -171,7 +176,7 @@ impl Store {
             };
             self.heed_refusals();
             let role = match observation.event {
-                Event::Wall => self.remember(observation, sites, resolver),
+                Event::Wall if observation.tid != 0 => self.remember(observation, sites, resolver),
                 _ => Role::Single,
             };
             self.offer(observation, sites, role, resolver);
@@ -200,12 +205,18 @@ impl Store {
         }
     }
 
-    /// Adds an event that is no sample to each file that wants it. `tid` is the thread of its kind. Returns false if a
+    /// Adds an event that is no sample to each file that wants it. `thread` is that of its kind. Returns false if a
     /// file has no room for it.
-    pub fn note(&mut self, time_nanos: u64, tid: Tid, kind: NoteKind, resolver: &mut dyn Resolver) -> bool {
+    pub fn note(
+        &mut self,
+        time_nanos: u64,
+        thread: ThreadKey,
+        kind: NoteKind,
+        resolver: &mut dyn Resolver,
+    ) -> bool {
         let note = Note { time_nanos, kind };
         let added =
-            self.subscriptions.iter_mut().map(|subscription| subscription.add_note(&note, tid, resolver));
+            self.subscriptions.iter_mut().map(|subscription| subscription.add_note(&note, thread, resolver));
         added.filter(|has_room| !has_room).count() == 0
     }
 
@@ -217,7 +228,8 @@ impl Store {
     /// Takes note of a thread's last name.
     pub fn thread_ended(&mut self, thread: &Thread) {
         let windows = self.subscriptions.iter_mut().flat_map(Subscription::windows_mut);
-        for known in windows.filter_map(|window| window.threads.get_mut(&(thread.os_id as Tid))) {
+        let key = ThreadKey { tid: thread.os_id as Tid, virtual_thread: 0 };
+        for known in windows.filter_map(|window| window.threads.get_mut(&key)) {
             rename(known, thread);
         }
     }
@@ -228,8 +240,8 @@ impl Store {
         if !subscription.is_running() {
             return;
         }
-        for (&tid, known) in subscription.windows_mut().flat_map(|window| &mut window.threads) {
-            if let Some(latest) = resolver.thread(tid) {
+        for (&key, known) in subscription.windows_mut().flat_map(|window| &mut window.threads) {
+            if let Some(latest) = (key.virtual_thread == 0).then(|| resolver.thread(key)).flatten() {
                 rename(known, &latest);
             }
         }

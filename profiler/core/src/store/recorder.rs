@@ -18,6 +18,7 @@ use crate::os::memory::{Address, Memory};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Observation {
     pub event: Event,
+    /// 0 for a virtual thread that is not mounted.
     pub tid: Tid,
     /// On the monotonic clock.
     pub time_nanos: u64,
@@ -27,8 +28,23 @@ pub struct Observation {
     pub class: Option<SiteKey>,
     pub detail: Detail,
     pub tags: Tags,
+    /// The thread that had the monitor, if that is known.
+    pub owner: ThreadKey,
     /// Above 0, the store keeps the sample for [`Store::count_live`](super::Store::count_live).
     pub live_id: u32,
+}
+
+/// A native thread, a virtual thread by its Java id, or the one mounted on the other. A part that is absent is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ThreadKey {
+    pub tid: Tid,
+    pub virtual_thread: u64,
+}
+
+impl Observation {
+    pub fn thread(&self) -> ThreadKey {
+        ThreadKey { tid: self.tid, virtual_thread: self.tags.virtual_thread }
+    }
 }
 
 /// What a recorder has gathered since its buffers were last swapped.
@@ -103,6 +119,7 @@ pub(super) mod part {
     pub const METHOD_ID: u8 = 0x11;
     pub const CLASS: u8 = 0x12;
     pub const NAMED: u8 = 0x13;
+    pub const REMARK: u8 = 0x14;
     pub const END: u8 = 0xff;
 }
 
@@ -156,8 +173,17 @@ impl Recorder {
 
     /// Pushes a frame that has only a name.
     pub fn push_named(&mut self, name: &[u8]) {
-        let key = SiteKey::defined(Identity::new(b'n').with_bytes(name));
-        let key = self.define(key, |definition| definition.labelled(part::NAMED, name));
+        self.push_labelled(part::NAMED, name);
+    }
+
+    /// Pushes a remark on the sample, which is shown in brackets.
+    pub fn push_remark(&mut self, text: &str) {
+        self.push_labelled(part::REMARK, text.as_bytes());
+    }
+
+    fn push_labelled(&mut self, part: u8, name: &[u8]) {
+        let key = SiteKey::defined(Identity::new(part).with_bytes(name));
+        let key = self.define(key, |definition| definition.labelled(part, name));
         self.push(key.unwrap_or(SiteKey::marker(Marker::Unknown)));
     }
 

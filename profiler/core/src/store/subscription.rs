@@ -12,7 +12,7 @@ use super::history::History;
 use super::labels::Tags;
 use super::share::Share;
 use super::window::{Frames, Retention, Window};
-use super::{Budget, Marker, Observation, Resolver};
+use super::{Budget, LiveQuery, Marker, Observation, Resolver, ThreadKey};
 use crate::os::{Tid, clock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +34,25 @@ pub enum Purpose {
 impl Purpose {
     pub const ALL: [Self; 4] = [Self::Totals, Self::File, Self::Upload, Self::History];
 
-    /// A free is of use only beside the very block that it ends, which these windows may thin out or drop.
     pub(super) fn takes(self, event: Event) -> bool {
-        event != Event::Free || matches!(self, Self::Totals | Self::File)
+        match event {
+            // A free is of use only beside the very block that it ends, which the others may thin out or drop.
+            Event::Free => matches!(self, Self::Totals | Self::File),
+            // No server has a type for it.
+            Event::LockHolder => self != Self::Upload,
+            _ => true,
+        }
+    }
+
+    fn kept_tags(self, &Observation { tid, tags, .. }: &Observation) -> Tags {
+        // Only a reader of spans needs to know which virtual thread a carrier ran.
+        let names_virtual_thread = tid == 0 || matches!(self, Self::File | Self::History);
+        Tags {
+            // A history would hold on to the labels of every request, and leave uploads no room for theirs.
+            labels: if self == Self::History { 0 } else { tags.labels },
+            virtual_thread: if names_virtual_thread { tags.virtual_thread } else { 0 },
+            ..tags
+        }
     }
 }
 
@@ -48,6 +64,7 @@ pub struct Interest {
     pub omits_kernel_frames: bool,
     /// It wants the notes of `begin` and `end`.
     pub marks_windows: bool,
+    pub live: LiveQuery,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -293,12 +310,14 @@ impl Subscription {
         resolver: &mut dyn Resolver,
     ) -> Option<u32> {
         let window = &mut self.window_mut(purpose)?.window;
+        let owner = if purpose == Purpose::Upload { ThreadKey::default() } else { observation.owner };
+        let observation = Observation { tags: purpose.kept_tags(observation), owner, ..*observation };
         if window.retention() != Retention::Sums {
-            window.meet(observation.tid, resolver);
+            window.meet(observation.thread(), resolver);
         }
-        // A history would hold on to the labels of every request, and leave uploads no room for theirs.
-        let labels = if purpose == Purpose::History { 0 } else { observation.tags.labels };
-        let observation = Observation { tags: Tags { labels, ..observation.tags }, ..*observation };
+        if window.retention() == Retention::Timeline && observation.owner != ThreadKey::default() {
+            window.meet(observation.owner, resolver);
+        }
         let handle = window.add(&observation, frames, dictionary).ok();
         if handle.is_none() {
             self.add_lost_to(purpose, observation.event, observation.count);
@@ -307,7 +326,7 @@ impl Subscription {
     }
 
     /// Returns false if its file has no room for the note.
-    pub fn add_note(&mut self, note: &Note, tid: Tid, resolver: &mut dyn Resolver) -> bool {
+    pub fn add_note(&mut self, note: &Note, thread: ThreadKey, resolver: &mut dyn Resolver) -> bool {
         let is_wanted = self.is_running()
             && (self.interest.marks_windows || !matches!(note.kind, NoteKind::Window { .. }));
         let most_bytes = self.window_limit / 2;
@@ -317,8 +336,8 @@ impl Subscription {
         if window.note_bytes > most_bytes {
             return false;
         }
-        window.meet(tid, resolver);
-        window.add_note(note.clone(), Some(tid)).is_ok()
+        window.meet(thread, resolver);
+        window.add_note(note.clone(), Some(thread)).is_ok()
     }
 
     pub fn add_lost(&mut self, event: Event, count: u64) {

@@ -21,7 +21,7 @@ impl Resolver for Unnamed {
         None
     }
 
-    fn thread(&mut self, _: Tid) -> Option<Thread> {
+    fn thread(&mut self, _: crate::store::ThreadKey) -> Option<Thread> {
         None
     }
 }

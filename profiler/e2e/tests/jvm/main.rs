@@ -12,11 +12,13 @@ mod engines;
 mod events;
 mod files;
 mod harness;
+mod holders;
 mod install;
 mod interop;
 mod jfr_files;
 #[cfg(target_os = "linux")]
 mod kernel;
+mod leaks;
 #[cfg(target_os = "linux")]
 mod limits;
 #[cfg(target_os = "linux")]
@@ -40,3 +42,4 @@ mod secrets;
 mod sharing;
 mod smoke;
 mod stacks;
+mod virtual_threads;

@@ -74,3 +74,10 @@ pub fn assert_near(measured: f64, expected: f64, tolerance: f64, what: impl std:
         "{measured} is not within {tolerance} of {expected}: {what}"
     );
 }
+
+/// The flags of the collectors that this JVM has.
+pub fn collectors(jvm: &Jvm) -> Vec<&'static str> {
+    let all =
+        ["-XX:+UseG1GC", "-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseZGC", "-XX:+UseShenandoahGC"];
+    all.into_iter().filter(|flag| jvm.java().flag(flag).arg("-version").run().status.success()).collect()
+}

@@ -104,5 +104,6 @@ fn event_type(event: Event) -> u64 {
         Event::Free => schema::FREE,
         Event::NativeLock => schema::NATIVE_LOCK,
         Event::MethodTrace => schema::METHOD_TRACE,
+        Event::LockHolder => schema::LOCK_HOLDER,
     }
 }

@@ -52,7 +52,7 @@ impl Encoder<'_> {
     fn series(&mut self, series: &Series) {
         let last = series.samples.iter().rposition(|sample| sample.count > 0);
         for (index, sample) in series.samples.iter().enumerate().filter(|(_, sample)| sample.count > 0) {
-            if series.event == Event::Wall && self.batch_wall {
+            if series.event == Event::Wall && self.is_batched(sample) {
                 // Pyroscope counts every later event as many times as the latest wall sample, so that is single.
                 let held_back = u64::from(Some(index) == last);
                 let mut left = sample.count - held_back;
@@ -64,6 +64,8 @@ impl Encoder<'_> {
                 if held_back == 1 {
                     self.sample(series, sample, 1);
                 }
+            } else if series.event == Event::LockHolder {
+                self.sample(series, sample, sample.weight);
             } else if matches!(sample.detail, Detail::NativeMemory { address: 1.., .. }) {
                 // Readers keep one block for each address, so it must have the whole weight.
                 self.sample(series, sample, sample.weight);
@@ -83,6 +85,11 @@ impl Encoder<'_> {
         }
     }
 
+    /// A virtual thread's sample may stand for thousands, which as single events would flood the file.
+    fn is_batched(&self, sample: &Sample) -> bool {
+        self.batch_wall || sample.thread.is_some_and(|id| self.profile.threads[id.0 as usize].is_virtual())
+    }
+
     /// Writes one event. `amount` is its weight or, for a batch of wall samples, their number.
     fn sample(&mut self, series: &Series, sample: &Sample, amount: u64) {
         let ticks = self.start_ticks.wrapping_add(sample.time_nanos);
@@ -92,7 +99,7 @@ impl Encoder<'_> {
             sample.class.map_or(0, |id| self.pools.class(&self.profile.classes[id.0 as usize])).into();
         let state = if sample.detail == Detail::Sleeping { STATE_SLEEPING } else { STATE_RUNNABLE };
         let (size, address) = match sample.detail {
-            Detail::Object { size, .. } => (size, 0),
+            Detail::Object { size, .. } | Detail::Survivor { size, .. } => (size, 0),
             Detail::MonitorEnter { address, .. }
             | Detail::Park { address, .. }
             | Detail::NativeMemory { address, .. }
@@ -100,11 +107,18 @@ impl Encoder<'_> {
             Detail::None | Detail::Runnable | Detail::Sleeping => (0, 0),
         };
         let began = ticks.wrapping_sub(amount);
+        let (owner, allocated) = match sample.detail {
+            Detail::MonitorEnter { previous_owner, .. } => (self.thread(previous_owner), ticks),
+            Detail::Survivor { age_nanos, .. } => {
+                (0, self.start_ticks.wrapping_add(self.profile.duration_nanos).wrapping_sub(age_nanos))
+            }
+            _ => (0, ticks),
+        };
         let (type_id, start, fields): (u64, u64, &[u64]) = match (series.event, sample.detail) {
             (Event::Cpu | Event::Counter | Event::MethodCall, _) => {
                 (schema::EXECUTION_SAMPLE, ticks, &[thread, stack, STATE_DEFAULT])
             }
-            (Event::Wall, _) if self.batch_wall => {
+            (Event::Wall, _) if self.is_batched(sample) => {
                 (schema::WALL_CLOCK_SAMPLE, ticks, &[thread, stack, state, amount, 0])
             }
             (Event::Wall, _) => (schema::EXECUTION_SAMPLE, ticks, &[thread, stack, state]),
@@ -114,11 +128,18 @@ impl Encoder<'_> {
             (Event::Allocation, _) => {
                 (schema::ALLOCATION_IN_NEW_TLAB, ticks, &[thread, stack, class, size, amount])
             }
-            (Event::LiveObject, _) => (schema::LIVE_OBJECT, ticks, &[thread, stack, class, amount, ticks]),
+            (Event::LiveObject, _) => {
+                (schema::LIVE_OBJECT, ticks, &[thread, stack, class, amount, allocated])
+            }
             (Event::Lock, Detail::Park { timeout_nanos, .. }) => {
                 (schema::THREAD_PARK, began, &[amount, thread, stack, class, timeout_nanos, ABSENT, address])
             }
-            (Event::Lock, _) => (schema::MONITOR_ENTER, began, &[amount, thread, stack, class, 0, address]),
+            (Event::Lock, _) => {
+                (schema::MONITOR_ENTER, began, &[amount, thread, stack, class, owner, address])
+            }
+            (Event::LockHolder, _) => {
+                (schema::LOCK_HOLDER, ticks, &[thread, stack, class, sample.count, amount])
+            }
             (Event::Malloc, _) => (schema::MALLOC, ticks, &[thread, stack, address, amount]),
             (Event::Free, _) => (schema::FREE, ticks, &[thread, 0, address]),
             (Event::NativeLock, _) => (schema::NATIVE_LOCK, began, &[amount, thread, stack, address]),

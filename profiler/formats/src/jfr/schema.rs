@@ -40,6 +40,7 @@ pub(super) const SPAN: u64 = 123;
 pub(super) const USER_EVENT: u64 = 124;
 pub(super) const PROCESS_SAMPLE: u64 = 125;
 pub(super) const LOST_SAMPLES: u64 = 126;
+pub(super) const LOCK_HOLDER: u64 = 127;
 
 /// Fields are separated by spaces, each `name:type` or `name:type:meaning`. A type is the last part of
 /// its name, then `*` if it is pooled or `[]` if it is an array.
@@ -162,4 +163,6 @@ pub(super) const EVENTS: &[Type] = &[
          vmSize:long:bytes vmRss:long:bytes rssAnon:long:bytes rssFiles:long:bytes rssShmem:long:bytes \
          minorFaults:long:unsigned majorFaults:long:unsigned ioRead:long:bytes ioWrite:long:bytes"),
     event(LOST_SAMPLES, "profiler.LostSamples", "Profiler/Lost Samples", "event:String count:long:unsigned"),
+    event(LOCK_HOLDER, "profiler.LockHolder", "Java Application/Lock Holder",
+        "eventThread:Thread* stackTrace:StackTrace* monitorClass:Class* samples:long waitTime:long:nanos"),
 ];

@@ -49,7 +49,10 @@ impl SumKey {
         SumKey {
             series: series as u32,
             ids: ids.map(|id| id.map_or(0, |id| id + 1)),
-            time_nanos: sample.time_nanos,
+            time_nanos: match sample.detail {
+                Detail::Survivor { age_nanos, .. } => age_nanos,
+                _ => sample.time_nanos,
+            },
             variant,
         }
     }
@@ -172,7 +175,7 @@ impl Builder {
         };
         if index == new {
             let detail = match sample.detail {
-                Detail::Runnable | Detail::Sleeping => sample.detail,
+                Detail::Runnable | Detail::Sleeping | Detail::Survivor { .. } => sample.detail,
                 Detail::Object { outside_tlab, .. } => Detail::Object { size: 0, outside_tlab },
                 _ => Detail::None,
             };

@@ -46,19 +46,21 @@ pub enum Source {
     Alloc,
     Live,
     Lock,
+    Holders,
     NativeMemory,
     NativeLock,
     Trace,
 }
 
 impl Source {
-    pub const ALL: [Source; 9] = [
+    pub const ALL: [Source; 10] = [
         Source::Cpu,
         Source::CpuTime,
         Source::Wall,
         Source::Alloc,
         Source::Live,
         Source::Lock,
+        Source::Holders,
         Source::NativeMemory,
         Source::NativeLock,
         Source::Trace,
@@ -71,6 +73,7 @@ impl Source {
             Source::Alloc => Event::Allocation,
             Source::Live => Event::LiveObject,
             Source::Lock => Event::Lock,
+            Source::Holders => Event::LockHolder,
             Source::NativeMemory => Event::Malloc,
             Source::NativeLock => Event::NativeLock,
             Source::Trace => Event::MethodTrace,

@@ -54,9 +54,7 @@ pub(super) fn read(page: &[u8]) -> Result<Reading> {
 type Parsed<T> = std::result::Result<T, &'static str>;
 
 fn read_graph(graph: &Value, builder: &mut Builder) -> Parsed<()> {
-    use Event::*;
-    let events =
-        [Cpu, Wall, Counter, Allocation, LiveObject, Lock, Malloc, NativeLock, MethodCall, MethodTrace];
+    let events = Event::ALL.into_iter().filter(|&event| event != Event::Free);
     let text = |key: &str| graph[key].as_str().unwrap_or_default().to_owned();
     let number = |key: &str| graph[key].as_u64().unwrap_or(0);
     let series = builder.profile.series.len();

@@ -100,7 +100,15 @@ pub fn profile() -> Profile {
         of_class(1, 524_287, Detail::Object { size: 24, outside_tlab: false }),
     ];
     let waits = vec![
-        of_class(2, 3 * MILLI, Detail::MonitorEnter { duration_nanos: 3 * MILLI, address: 0x7f00_0000_1000 }),
+        of_class(
+            2,
+            3 * MILLI,
+            Detail::MonitorEnter {
+                duration_nanos: 3 * MILLI,
+                address: 0x7f00_0000_1000,
+                previous_owner: None,
+            },
+        ),
         of_class(2, MILLI, Detail::Park { duration_nanos: MILLI, timeout_nanos: 5 * MILLI, address: 0x10 }),
     ];
     profile.series = vec![

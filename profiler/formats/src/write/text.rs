@@ -1,14 +1,17 @@
 //! The report for a terminal: a summary, the heaviest stacks, and the heaviest leaves.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::{Output, decimal, percent};
 use crate::call_tree::{Amount, CallTree, NodeId};
+use crate::growth::{AgeSpan, Growth};
 use crate::labels::{Category, LabelId, Spelling};
-use crate::model::{Profile, Series};
+use crate::model::{Detail, Profile, Sample, Series};
 use crate::names::escape;
 use crate::view::View;
+use crate::waits::is_of_jdk;
 
 pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Result<()> {
     let all: Vec<&Series> = view.series(profile).collect();
@@ -43,6 +46,7 @@ fn write_series(
         writeln!(out, "{label:<20}: {} ({:.2}%)", number(*count), percent(*count, report.samples_due))?;
     }
     writeln!(out)?;
+    report.write_growth(out)?;
 
     for &node in report.stacks.iter().take(view.traces) {
         let Amount { count, weight } = report.tree.own[node as usize];
@@ -73,18 +77,32 @@ pub(super) struct Report<'v> {
     pub samples_due: u64,
     /// Samples that were lost, or whose stack has a marker, by cause.
     pub failures: Vec<(String, u64)>,
-    /// Heaviest first.
+    /// Those that grow first, and then the heaviest.
     pub stacks: Vec<NodeId>,
     /// Heaviest first.
     pub leaves: Vec<(LabelId, Amount)>,
+    /// Of live objects: bytes a second, bytes and the stack, fastest first.
+    growing: Vec<(u64, u64, NodeId)>,
 }
 
 impl<'v> Report<'v> {
     pub fn new(profile: &Profile, series: &Series, view: &'v View, rank_by: fn(Amount) -> u64) -> Self {
-        let tree = CallTree::of(profile, series, view, Spelling::Text);
+        let age = |sample: &Sample| match sample.detail {
+            Detail::Survivor { age_nanos, .. } => Some(age_nanos),
+            _ => None,
+        };
+        let (span, mut growths) =
+            (AgeSpan::of(series.samples.iter().filter_map(age)), BTreeMap::<_, Growth>::new());
+        let mut tree = CallTree::new(view, Spelling::Text);
+        tree.add(profile, series, |node, sample| {
+            age(sample).inspect(|&age| growths.entry(node).or_default().add(span, age, sample.weight));
+        });
+        let rate = |node: NodeId| growths.get(&node).map_or(0, |growth| growth.bytes_per_second(span));
         let totals = tree.totals(&tree.own);
         let mut stacks = tree.leaves();
-        stacks.sort_by_key(|&node| Reverse(rank_by(tree.own[node as usize])));
+        stacks.sort_by_key(|&node| Reverse((rate(node), rank_by(tree.own[node as usize]))));
+        let growing = stacks.iter().map(|&node| (rate(node), tree.own[node as usize].weight, node));
+        let growing = growing.take_while(|&(rate, ..)| rate > 0).collect();
 
         let mut by_label = vec![Amount::default(); tree.labels.all().len()];
         for &node in &stacks {
@@ -99,7 +117,25 @@ impl<'v> Report<'v> {
         if series.lost > 0 {
             failures.push(("skipped".to_owned(), series.lost));
         }
-        Report { total: totals[0], samples_due, failures, stacks, leaves, tree }
+        Report { total: totals[0], samples_due, failures, stacks, leaves, growing, tree }
+    }
+
+    fn write_growth(&self, out: &mut Output) -> io::Result<()> {
+        const MOST_LISTED: usize = 10;
+        if self.growing.is_empty() {
+            return Ok(());
+        }
+        writeln!(out, "     bytes/s         bytes  growing")?;
+        writeln!(out, "  ----------  ------------  -------")?;
+        for &(rate, bytes, node) in self.growing.iter().take(MOST_LISTED) {
+            let is_code = |&label: &LabelId| self.tree.labels.get(label).category == Category::Java;
+            let is_own = |&label: &LabelId| !is_of_jdk(&self.tree.labels.get(label).text.replace('.', "/"));
+            let code = || self.tree.path(node).filter(is_code);
+            let site = code().find(is_own).or_else(|| code().next()).map(|label| self.name(label));
+            let class = self.name(self.tree.nodes[node as usize].label);
+            writeln!(out, "{rate:>12}  {bytes:>12}  {class} in {}", site.unwrap_or_default())?;
+        }
+        writeln!(out)
     }
 
     pub fn name(&self, label: LabelId) -> std::borrow::Cow<'_, str> {
@@ -115,12 +151,13 @@ impl<'v> Report<'v> {
 }
 
 fn failures(tree: &CallTree, totals: &[Amount]) -> Vec<(String, u64)> {
-    let mut counts = std::collections::BTreeMap::<String, u64>::new();
+    let mut counts = BTreeMap::<String, u64>::new();
     for node in 1..tree.nodes.len() as NodeId {
         let label = tree.label(node);
         let cause = label.text.trim_matches(['[', ']']);
         // These markers describe a sample that was taken well.
-        let is_annotation = cause.starts_with("SCHED_") || cause.starts_with("CPU-");
+        let is_annotation =
+            ["SCHED_", "CPU-", "blocks ", "held by "].iter().any(|start| cause.starts_with(start));
         if label.category == Category::Marker && !is_annotation && totals[node as usize].count > 0 {
             let count = counts.entry(escape(cause, |_| false).into_owned()).or_default();
             *count = count.saturating_add(totals[node as usize].count);

@@ -5,23 +5,31 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use pyrite_core::hotspot::jni::{Jni, Object, Weak};
+use pyrite_core::hotspot::jvmti::{self, Capability, Jvmti, JvmtiError};
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os;
-use pyrite_core::store::{Budget, Resolver, Store};
+use pyrite_core::store::{Budget, Census, Resolver, Store, Survivor};
 use pyrite_formats::model::Event;
+use rustc_hash::FxHashMap;
 
-use super::STATE;
+use super::ages::{Ages, Era};
+use super::{STATE, paths};
 use crate::sampling::{Feed, chance};
+
+const PAUSES: [jvmti::Event; 1] = [jvmti::Event::GarbageCollectionFinish];
 
 struct Sampled {
     id: u32,
     weak: Weak,
     weight: u64,
+    birth: Era,
 }
 
 pub struct Tracker {
+    pub(super) ages: Ages,
     is_tracking: AtomicBool,
     /// The most objects that are tracked.
     capacity: AtomicUsize,
@@ -37,6 +45,7 @@ pub struct Tracker {
 impl Tracker {
     pub const fn new() -> Self {
         Self {
+            ages: Ages::new(),
             is_tracking: AtomicBool::new(false),
             capacity: AtomicUsize::new(0),
             last_id: AtomicU32::new(0),
@@ -47,11 +56,14 @@ impl Tracker {
     }
 
     /// The objects' stacks take a quarter of the first recording's store, at the usual depth.
-    pub fn start(&self, budget: Budget) {
+    pub fn start(&self, jvmti: Jvmti, budget: Budget) -> Result<(), JvmtiError> {
         if !self.is_tracking.load(Relaxed) {
+            jvmti.acquire(Capability::GarbageCollectionEvents)?;
+            jvmti.set_enabled(&PAUSES, true)?;
             self.capacity.store((budget.store() / 4 / 1024).min(8192), Relaxed);
             self.is_tracking.store(true, Relaxed);
         }
+        Ok(())
     }
 
     /// 0 if objects are not tracked.
@@ -65,10 +77,10 @@ impl Tracker {
 
     pub fn track(&self, jni: Jni, object: &Object, id: u32, weight: u64) {
         let Some(weak) = jni.weak(object) else { return os::lock(&self.dropped).push(id) };
-        let capacity = self.capacity.load(Relaxed);
+        let (capacity, birth) = (self.capacity.load(Relaxed), self.ages.now(jni));
         let is_full = {
             let mut set = os::lock(&self.set);
-            set.push(Sampled { id, weak, weight });
+            set.push(Sampled { id, weak, weight, birth });
             set.len() >= capacity
         };
         if is_full && let Ok(_alone) = self.sweeping.try_lock() {
@@ -83,10 +95,10 @@ impl Tracker {
         }
     }
 
-    fn sweep_in_turn<T>(&self, visit: impl FnOnce(&mut [Sampled]) -> T) -> Option<T> {
+    fn sweep_in_turn<T>(&self, visit: impl FnOnce(Jni, &mut [Sampled]) -> T) -> Option<T> {
         Vm::get()?.with_jni(|jni| {
             let _alone = os::lock(&self.sweeping);
-            self.sweep(jni, visit)
+            self.sweep(jni, |alive| visit(jni, alive))
         })
     }
 
@@ -118,13 +130,35 @@ impl Feed for Survivors {
         store.untrack(&self.dropped);
     }
 
-    fn survivors(&mut self) -> Option<Vec<(u32, u64)>> {
-        STATE.live.sweep_in_turn(|alive| alive.iter().map(|sampled| (sampled.id, sampled.weight)).collect())
+    fn census(&mut self) -> Option<Census> {
+        // The collections are counted first, so that what a later one frees does not pass for their survivor.
+        let collections = Vm::get()?.with_jni(|jni| STATE.live.ages.collections(jni))?;
+        let survivor = |&Sampled { id, weight, birth, .. }: &Sampled| Survivor {
+            id,
+            weight,
+            collections: collections.survived_since(birth),
+        };
+        let survivors = STATE.live.sweep_in_turn(|_, alive| alive.iter().map(survivor).collect())?;
+        Some(Census { survivors, has_collected: !collections.is_empty() })
+    }
+
+    fn find_paths(&mut self, ids: &[u32], limit: Duration) -> Option<FxHashMap<u32, Vec<String>>> {
+        let find = |jni: Jni, alive: &mut [Sampled]| {
+            let wanted = alive.iter().filter(|sampled| ids.contains(&sampled.id));
+            let (ids, objects): (Vec<_>, Vec<_>) =
+                wanted.filter_map(|it| Some((it.id, jni.upgrade(&it.weak)?))).unzip();
+            Some(ids.into_iter().zip(paths::find(Vm::get()?, jni, objects, limit)?).collect())
+        };
+        STATE.live.sweep_in_turn(find)?
     }
 
     fn release_unused(&mut self, store: &mut Store) {
         if !store.events().contains(&Event::LiveObject) && STATE.live.is_tracking.swap(false, Relaxed) {
-            STATE.live.sweep_in_turn(|alive| alive.iter_mut().for_each(|sampled| sampled.weight = 0));
+            STATE.live.sweep_in_turn(|_, alive| {
+                alive.iter_mut().for_each(|sampled| sampled.weight = 0);
+                STATE.jvmti.get().and_then(|jvmti| jvmti.ok()?.set_enabled(&PAUSES, false).ok());
+                STATE.live.ages.clear();
+            });
             store.untrack_all();
         }
     }

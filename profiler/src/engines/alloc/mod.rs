@@ -1,7 +1,9 @@
 //! Allocations in the Java heap: picked by the JVM from JDK 11, and before that seen as buffers run out.
 
+mod ages;
 mod calibration;
 mod live;
+mod paths;
 mod tlab;
 
 use std::sync::OnceLock;
@@ -112,8 +114,9 @@ impl Engine for Allocations {
             return Ok(Self::ByTlab { _traps: tlab::start(vm)? });
         }
         let begin = || {
-            let jvmti =
-                (*STATE.jvmti.get_or_init(|| vm.new_jvmti(&[Callback::SampledObjectAlloc(on_sample)])))?;
+            let callbacks =
+                [Callback::SampledObjectAlloc(on_sample), Callback::GarbageCollectionFinish(ages::on_pause)];
+            let jvmti = (*STATE.jvmti.get_or_init(|| vm.new_jvmti(&callbacks)))?;
             jvmti.acquire(Capability::SampledObjectAllocEvents)?;
             let sampling = HeapSampling { vm, jvmti };
             sampling.tune(settings, context)?;
@@ -149,7 +152,7 @@ impl HeapSampling {
     /// Tracking ends later, once the last recording that wants it has counted its objects.
     fn tune(&self, settings: &Settings, context: Context) -> Result<(), JvmtiError> {
         if settings.is_live {
-            STATE.live.start(context.budget);
+            STATE.live.start(self.jvmti, context.budget)?;
         }
         STATE.interval.store(settings.interval, Relaxed);
         calibration::reset();

@@ -1,5 +1,7 @@
 //! Waits for Java locks: contended monitors, and the locks of `java.util.concurrent`.
 
+mod blockers;
+mod holders;
 mod monitors;
 mod parks;
 mod waiting;
@@ -11,10 +13,12 @@ use pyrite_core::hotspot::jni::{Jni, Object};
 use pyrite_core::hotspot::jvmti::{Capability, Jvmti, JvmtiError};
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os::clock;
-use pyrite_core::os::memory::Memory;
-use pyrite_core::store::Observation;
+use pyrite_core::os::memory::{Address, Memory};
+use pyrite_core::store::{Observation, ThreadKey};
 use pyrite_formats::model::{Detail, Event, Series};
 use pyrite_options::Arguments;
+
+pub use holders::Holders;
 
 use crate::sampling::{Conflict, Context, Engine, Error, caller, chance, in_jvm, jvm, sampler, series};
 
@@ -108,12 +112,26 @@ impl Wait {
     }
 
     /// `detail` is given the duration and the lock's address.
-    fn record(self, jvmti: Jvmti, jni: Jni, lock: &Object, detail: impl FnOnce(u64, u64) -> Detail) {
-        // A local reference points to the object's present address, which only tells locks apart.
-        let address = Vm::get().and_then(|vm| vm.memory.pointer(lock.handle())).unwrap_or_default();
+    fn record(
+        self,
+        jvmti: Jvmti,
+        jni: Jni,
+        lock: &Object,
+        owner: Option<ThreadKey>,
+        detail: impl FnOnce(u64, u64) -> Detail,
+    ) {
         let class = jni.class_of(lock).map(|class| jvmti.class_name(&class));
-        let detail = detail(self.duration_nanos, address.0);
-        let observation = Observation { detail, ..sampler::observe(Event::Lock, 1, self.weight) };
+        let detail = detail(self.duration_nanos, address_of(lock).0);
+        let observation = Observation {
+            detail,
+            owner: owner.unwrap_or_default(),
+            ..sampler::observe(Event::Lock, 1, self.weight)
+        };
         caller::record_java(jvmti, observation, class.as_deref());
     }
+}
+
+/// A local reference points to the object's present address, which only tells locks apart.
+fn address_of(lock: &Object) -> Address {
+    Vm::get().and_then(|vm| vm.memory.pointer(lock.handle())).unwrap_or_default()
 }

@@ -6,22 +6,28 @@ use pyrite_core::os;
 use pyrite_formats::model::Detail;
 
 use super::Wait;
+use super::holders::contended;
 use super::waiting::{self, Cause};
 
 pub const EVENTS: [Event; 2] = [Event::MonitorContendedEntered, Event::MonitorContendedEnter];
 pub const CALLBACKS: [Callback; 2] =
     [Callback::MonitorContendedEnter(on_enter), Callback::MonitorContendedEntered(on_entered)];
 
-extern "system" fn on_enter(_: Jvmti, jni: Jni, thread: Object, _: Object) {
-    os::catch_panic(|| waiting::begin(jni, &thread, Cause::Monitor));
+extern "system" fn on_enter(_: Jvmti, jni: Jni, thread: Object, monitor: Object) {
+    os::catch_panic(|| {
+        waiting::begin(jni, &thread, Cause::Monitor);
+        contended::begin(jni, &thread, &monitor);
+    });
 }
 
 extern "system" fn on_entered(jvmti: Jvmti, jni: Jni, thread: Object, monitor: Object) {
     os::catch_panic(|| {
+        let owner = contended::end(jni, &thread);
         let wait = Wait::since(waiting::end(jni, &thread, Cause::Monitor)?)?;
-        wait.record(jvmti, jni, monitor.non_null()?, |duration_nanos, address| Detail::MonitorEnter {
+        wait.record(jvmti, jni, monitor.non_null()?, owner, |duration_nanos, address| Detail::MonitorEnter {
             duration_nanos,
             address,
+            previous_owner: None,
         });
         Some(())
     });

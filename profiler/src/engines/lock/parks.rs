@@ -1,14 +1,13 @@
 //! Waits for the locks of `java.util.concurrent`.
 //!
-//! A platform thread waits in `Unsafe.park`, which we wrap. A virtual thread is unmounted instead. Either way
-//! its `parkBlocker` tells a lock from an idle pool, a queue or a condition.
+//! A platform thread waits in `Unsafe.park`, which we wrap. A virtual thread is unmounted instead.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use pyrite_core::hook;
-use pyrite_core::hotspot::jni::{Global, Jni, Local, Object, ObjectField};
+use pyrite_core::hotspot::jni::{Jni, Object};
 use pyrite_core::hotspot::jvmti::{Callback, Capability, Event, Jvmti, MethodId};
 use pyrite_core::hotspot::rebind::NativeMethod;
 use pyrite_core::hotspot::vm::Vm;
@@ -17,22 +16,15 @@ use pyrite_core::os::memory::Address;
 use pyrite_core::os::{self, clock};
 use pyrite_formats::model::Detail;
 
+use super::blockers::Blockers;
 use super::waiting::{self, Cause};
 use super::{STATE, Wait};
 use crate::log::log;
 
-const BLOCKERS: [&CStr; 4] = [
-    c"java/util/concurrent/locks/ReentrantLock$Sync",
-    c"java/util/concurrent/locks/ReentrantReadWriteLock$Sync",
-    c"java/util/concurrent/locks/StampedLock",
-    c"java/util/concurrent/Semaphore$Sync",
-];
-
 type Park = unsafe extern "system" fn(Jni, Object, u8, i64);
 
 struct Parking {
-    blocker: ObjectField,
-    lock_classes: Vec<Global>,
+    blockers: Blockers,
     park: MethodId,
 }
 
@@ -54,16 +46,10 @@ pub const CALLBACK: Callback = Callback::NativeMethodBind(on_bind);
 pub fn follow(vm: &Vm, jvmti: Jvmti, jni: Jni) {
     let class = if vm.feature_release > 8 { c"jdk/internal/misc/Unsafe" } else { c"sun/misc/Unsafe" };
     let park = NativeMethod { class, name: c"park", signature: c"(ZJ)V" };
-    let parking = STATE.parks.parking.get_or_init(|| {
-        Some(Parking {
-            blocker: ObjectField::find(jni, &*jni.class(c"java/lang/Thread")?, c"parkBlocker")?,
-            lock_classes: BLOCKERS
-                .iter()
-                .filter_map(|name| jni.global(&*vm.boot_class(jni, name)?))
-                .collect(),
-            park: park.id(jni)?,
-        })
-    });
+    let parking = STATE
+        .parks
+        .parking
+        .get_or_init(|| Some(Parking { blockers: Blockers::new(vm, jni)?, park: park.id(jni)? }));
     if parking.is_none() || wrap(park, vm, jvmti, jni).is_none() {
         log!(Warn, "Pyrite cannot wrap Unsafe.park in this JVM, so lock shows monitors alone");
     } else if jvmti.acquire(Capability::VirtualThreads).is_ok()
@@ -126,8 +112,7 @@ extern "system" fn on_bind(
 fn with_blocker(jvmti: Jvmti, jni: Jni, work: impl FnOnce(&Object, Option<&Object>)) -> Option<()> {
     let parking = STATE.parks.parking.get()?.as_ref().filter(|_| !jni.has_exception())?;
     let thread = jvmti.current_thread(jni)?;
-    let is_lock = |blocker: &Local| parking.lock_classes.iter().any(|class| jni.is_instance(blocker, class));
-    work(&thread, parking.blocker.get(jni, &thread).filter(is_lock).as_deref());
+    work(&thread, parking.blockers.lock_of(jni, &thread).as_deref());
     Some(())
 }
 
@@ -178,7 +163,7 @@ extern "system" fn on_mount(jvmti: Jvmti) {
 }
 
 fn record(wait: Wait, jvmti: Jvmti, jni: Jni, lock: &Object, timeout_nanos: u64) {
-    wait.record(jvmti, jni, lock, |duration_nanos, address| Detail::Park {
+    wait.record(jvmti, jni, lock, None, |duration_nanos, address| Detail::Park {
         duration_nanos,
         timeout_nanos,
         address,

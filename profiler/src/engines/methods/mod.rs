@@ -22,6 +22,7 @@ use pyrite_options::{Arguments, TracedMethod, is_java_method};
 use loaded::LoadedClasses;
 use plan::{Plan, Rule};
 
+use crate::annotations::mounts::Following;
 use crate::log::log;
 use crate::sampling::{self, Conflict, Context, Engine, Error, deferred, in_jvm, jvm, series};
 
@@ -70,7 +71,10 @@ pub struct Settings {
     trace_interval: u64,
 }
 
-pub struct Methods(Arc<LoadedClasses>);
+pub struct Methods {
+    loaded: Arc<LoadedClasses>,
+    _mounts: Option<Following>,
+}
 
 impl Engine for Methods {
     type Settings = Settings;
@@ -115,7 +119,10 @@ impl Engine for Methods {
             let plan = Arc::new(Plan::new(rules, recording, spares_jdk));
             let loaded = Arc::new(LoadedClasses::new(vm, jvmti, Arc::clone(&plan)).map_err(refused)?);
             *os::lock(&STATE.plan) = Some(plan);
-            let engine = Self(Arc::clone(&loaded));
+            let engine = Self {
+                loaded: Arc::clone(&loaded),
+                _mounts: (!settings.traces.is_empty()).then(Following::start),
+            };
             let classes = loaded.choose(jni)?;
             deferred::add(move || _ = vm.with_jni(move |jni| loaded.add_probes(jni, &classes)));
             Ok(engine)
@@ -143,7 +150,7 @@ impl Drop for Methods {
     fn drop(&mut self) {
         *os::lock(&STATE.plan) = None;
         probes::close();
-        let (vm, loaded) = (self.0.vm, Arc::clone(&self.0));
+        let (vm, loaded) = (self.loaded.vm, Arc::clone(&self.loaded));
         vm.with_jni(probes::publish);
         deferred::add(move || _ = vm.with_jni(move |jni| loaded.remove_probes(jni)));
     }

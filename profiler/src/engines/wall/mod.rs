@@ -4,6 +4,7 @@
 //! outside, once, and then counted again for as long as its frames or its CPU clock stand still. A running
 //! thread is sampled by a timer on that clock, which fires only while it runs.
 
+mod unmounted;
 mod watched;
 
 use std::ffi::c_int;
@@ -11,6 +12,8 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::Release};
 use std::sync::{Arc, Mutex};
 
+use pyrite_core::hotspot::Layout;
+use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os::guarded::Guarded;
 use pyrite_core::os::{self, Tid, clock};
 use pyrite_core::store::{Observation, Repeat, Resolver, Store};
@@ -21,6 +24,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use watched::Watched;
 
 use crate::annotations::contexts;
+use crate::sampling::poller::Poller;
 use crate::sampling::sampler::{self, Origin};
 use crate::sampling::signals::{self, Handler, Interruption, Signal};
 use crate::sampling::ticker::Ticker;
@@ -79,7 +83,11 @@ pub struct Settings {
     is_batched: bool,
 }
 
-pub struct Wall(Option<Ticker>);
+#[derive(Default)]
+pub struct Wall {
+    ticker: Option<Ticker>,
+    unmounted: Option<Poller>,
+}
 
 impl Engine for Wall {
     type Settings = Settings;
@@ -110,20 +118,31 @@ impl Engine for Wall {
         STATE.interval.store(settings.interval, Relaxed);
         let signal = signals::claim(settings.signal, &STATE.handler)?;
         let (is_batched, can_walk_others) = (settings.is_batched, context.has_walker);
+        let jvm = Vm::get().and_then(|vm| vm.with_jni(|jni| vm.layout(jni).ok())?);
         let is_clock_coarse = clock::is_cpu_clock_coarse();
         *os::lock(&STATE.watcher) = Some(Watcher {
-            rules: Rules { memory: Guarded::install(), signal, is_batched, can_walk_others, is_clock_coarse },
+            rules: Rules {
+                memory: Guarded::install(),
+                jvm,
+                signal,
+                is_batched,
+                can_walk_others,
+                is_clock_coarse,
+            },
             filter: settings.filter.clone(),
             threads: Vec::new(),
             seen_changes: None,
         });
-        let mut wall = Self(None);
+        let mut wall = Self::default();
         let tick = |intervals| {
             if let Some(watcher) = os::lock(&STATE.watcher).as_mut() {
                 watcher.tick(intervals);
             }
         };
-        wall.0 = Some(Ticker::start("Pyrite wall", settings.interval, tick).map_err(Error::NoThread)?);
+        wall.ticker = Some(Ticker::start("Pyrite wall", settings.interval, tick).map_err(Error::NoThread)?);
+        // A filter names native threads.
+        let unmounted = settings.filter.is_none().then(|| unmounted::start(settings.interval)).flatten();
+        wall.unmounted = unmounted.transpose().map_err(Error::NoThread)?;
         Ok(wall)
     }
 
@@ -138,7 +157,8 @@ impl Engine for Wall {
 
 impl Drop for Wall {
     fn drop(&mut self) {
-        self.0 = None;
+        self.ticker = None;
+        self.unmounted = None;
         if let Some(mut watcher) = os::lock(&STATE.watcher).take() {
             watcher.threads.iter_mut().for_each(|watched| watched.finish(&watcher.rules));
         }
@@ -182,6 +202,7 @@ impl Feed for Repeats {
 
 struct Rules {
     memory: Guarded,
+    jvm: Option<&'static Layout>,
     signal: Arc<Signal>,
     is_batched: bool,
     /// Otherwise a blocked thread must be woken once, for the JVM to walk it.

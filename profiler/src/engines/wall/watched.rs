@@ -77,7 +77,9 @@ impl Watched {
     pub fn tick(&mut self, now: u64, count: u64, rules: &Rules) {
         let tags =
             contexts::sampled(&Observation { tid: self.tid, time_nanos: now, ..Observation::default() });
-        if self.sleeps_on(tags, count, rules) {
+        if self.is_idle_carrier(rules) == Some(true) {
+            self.report_sleep(rules);
+        } else if self.sleeps_on(tags, count, rules) {
             if self.slept == 0 {
                 self.sleep_start = (clock::monotonic_nanos(), tags);
             }
@@ -92,6 +94,16 @@ impl Watched {
         if self.pending_since.is_some_and(|since| now.saturating_sub(since) > TIMEOUT_NANOS) {
             self.state.count_pending(self.tid, rules.is_batched);
         }
+    }
+
+    /// Its time is nobody's wait: the virtual threads that it could run are counted themselves.
+    fn is_idle_carrier(&self, &Rules { memory, jvm, .. }: &Rules) -> Option<bool> {
+        let (jvm, thread) =
+            jvm.filter(|_| self.slot.is_carrier.load(Relaxed)).zip(self.slot.java_thread())?;
+        Some(
+            jvm.continuation.as_ref()?.entry(memory, thread).is_none()
+                && jvm.thread.is_blocked(memory, thread),
+        )
     }
 
     /// Returns true if the thread is still asleep where it was. Otherwise it is sampled.

@@ -71,6 +71,15 @@ impl<'a> Jni<'a> {
         self.owned(call!(self, GetObjectClass, object.non_null()?.raw()))
     }
 
+    pub fn superclass(self, class: &Object) -> Option<Local<'a>> {
+        self.owned(call!(self, GetSuperclass, self.as_class(class)?))
+    }
+
+    pub fn is_subclass(self, class: &Object, base: &Object) -> bool {
+        let classes = self.as_class(class).zip(self.as_class(base));
+        classes.is_some_and(|(class, base)| call!(self, IsAssignableFrom, class, base))
+    }
+
     /// Initialises the class.
     pub fn class(self, name: &CStr) -> Option<Local<'a>> {
         self.owned(call!(self, FindClass, name.as_ptr()))

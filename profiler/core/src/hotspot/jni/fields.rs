@@ -6,6 +6,7 @@ use jni_sys::{jfieldID, jvalue};
 
 use super::{Global, Jni, Local, Object};
 use crate::hotspot::tables::Tables;
+use crate::hotspot::vm::Vm;
 use crate::os::guarded::Guarded;
 use crate::os::memory::Address;
 
@@ -16,6 +17,8 @@ struct Field {
 }
 
 pub struct LongField(Field);
+
+pub struct IntField(Field);
 
 pub struct ObjectField(Field);
 
@@ -41,10 +44,26 @@ impl LongField {
     }
 }
 
-impl ObjectField {
-    /// The field's type is `Object`.
+impl IntField {
     pub fn find(jni: Jni, class: &Object, name: &CStr) -> Option<Self> {
-        Field::find(jni, class, name, c"Ljava/lang/Object;").map(Self)
+        Field::find(jni, class, name, c"I").map(Self)
+    }
+
+    pub fn get(&self, jni: Jni, object: &Object) -> Option<i32> {
+        Some(call!(jni, GetIntField, object.raw(), self.0.id_in(jni, object)?))
+    }
+}
+
+impl ObjectField {
+    /// A field of a class of the boot loader, which this initialises. `kind` is its descriptor.
+    pub fn find(jni: Jni, class: &CStr, name: &CStr, kind: &CStr) -> Option<Self> {
+        let class = Vm::get().filter(|_| is_reference(kind))?.boot_class(jni, class)?;
+        Field::find(jni, &class, name, kind).map(Self)
+    }
+
+    /// Whether the object has this field.
+    pub fn is_in(&self, jni: Jni, object: &Object) -> bool {
+        self.0.id_in(jni, object).is_some()
     }
 
     pub fn get<'a>(&self, jni: Jni<'a>, object: &Object) -> Option<Local<'a>> {
@@ -52,7 +71,18 @@ impl ObjectField {
     }
 }
 
-impl Jni<'_> {
+fn is_reference(descriptor: &CStr) -> bool {
+    matches!(descriptor.to_bytes().first(), Some(b'L' | b'['))
+}
+
+impl<'a> Jni<'a> {
+    /// Initialises the class. `kind` is the field's descriptor.
+    pub fn static_object(self, class: &Object, name: &CStr, kind: &CStr) -> Option<Local<'a>> {
+        let class = self.as_class(class).filter(|_| is_reference(kind))?;
+        let field = self.checked(call!(self, GetStaticFieldID, class, name.as_ptr(), kind.as_ptr()))?;
+        self.owned(call!(self, GetStaticObjectField, class, field))
+    }
+
     /// Initialises the class, or waits for the thread that is doing so.
     pub fn set_static_int(self, class: &Object, name: &CStr, value: i32) -> Option<()> {
         let class = self.as_class(class)?;
@@ -72,17 +102,10 @@ pub struct FieldOffsets<'a> {
 
 impl<'a> FieldOffsets<'a> {
     pub(in crate::hotspot) fn new(jni: Jni<'a>, tables: &Tables, memory: Guarded) -> Option<Self> {
-        let (class, signature) = (jni.class(c"jdk/internal/misc/Unsafe")?, c"Ljdk/internal/misc/Unsafe;");
-        let field = jni.checked(call!(
-            jni,
-            GetStaticFieldID,
-            class.raw(),
-            c"theUnsafe".as_ptr(),
-            signature.as_ptr()
-        ))?;
+        let class = jni.class(c"jdk/internal/misc/Unsafe")?;
         Some(Self {
             jni,
-            instance: jni.owned(call!(jni, GetStaticObjectField, class.raw(), field))?,
+            instance: jni.static_object(&class, c"theUnsafe", c"Ljdk/internal/misc/Unsafe;")?,
             klass_offset: tables.value(memory, "java_lang_Class::_klass_offset").ok()?,
         })
     }

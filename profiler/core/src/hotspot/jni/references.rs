@@ -111,9 +111,13 @@ impl<'a> Jni<'a> {
         self.checked(unsafe { Local::from_raw(self, result) })?
     }
 
-    /// Declares references that JVMTI has made. Otherwise -Xcheck:jni takes so many for a leak.
-    pub(in crate::hotspot) fn expect_locals(self, count: usize) {
+    /// Declares that so many references are held at once. Otherwise -Xcheck:jni takes them for a leak.
+    pub fn expect_locals(self, count: usize) {
         self.checked(call!(self, EnsureLocalCapacity, count as i32 + 64));
+    }
+
+    pub fn local(self, object: &Object) -> Option<Local<'a>> {
+        self.owned(call!(self, NewLocalRef, object.raw()))
     }
 
     pub fn global(self, object: &Object) -> Option<Global> {

@@ -5,6 +5,26 @@ use std::sync::atomic::AtomicU64;
 
 use super::{Jni, Local, Object};
 
+/// An array of references.
+pub struct ObjectArray<'a> {
+    jni: Jni<'a>,
+    array: Local<'a>,
+    pub length: usize,
+}
+
+impl<'a> ObjectArray<'a> {
+    pub fn new(jni: Jni<'a>, array: Local<'a>) -> Option<Self> {
+        let is_array = jni.is_basic(&array, |basic| &basic.object_array);
+        let length = is_array.then(|| call!(jni, GetArrayLength, array.raw()))? as usize;
+        Some(Self { jni, array, length })
+    }
+
+    pub fn get(&self, index: usize) -> Option<Local<'a>> {
+        let index = (index < self.length).then_some(index as i32)?;
+        self.jni.owned(call!(self.jni, GetObjectArrayElement, self.array.raw(), index))
+    }
+}
+
 impl<'a> Jni<'a> {
     pub fn string(self, text: &str) -> Option<Local<'a>> {
         let units: Vec<u16> = text.encode_utf16().collect();

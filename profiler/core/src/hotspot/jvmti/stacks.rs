@@ -1,4 +1,4 @@
-//! JVMTI for the stacks of other threads, which it takes at a safepoint.
+//! JVMTI for the stacks of other threads.
 
 use std::ptr::null_mut;
 
@@ -9,10 +9,15 @@ use crate::hotspot::call_trace::CallFrame;
 use crate::hotspot::jni::{Jni, Local, Object};
 use crate::os::memory::Address;
 
+const STATE_ALIVE: i32 = 1;
 const STATE_RUNNABLE: i32 = 4;
+const STATE_BLOCKED: i32 = 0x400;
 
 pub struct ThreadStack {
     pub is_runnable: bool,
+    /// It waits to enter a monitor.
+    pub is_blocked: bool,
+    pub is_alive: bool,
     /// Leaf first.
     pub frames: Vec<CallFrame>,
 }
@@ -47,9 +52,9 @@ impl Jvmti {
     }
 
     /// The top frames of these threads, in their order. Empty on failure.
-    pub fn stacks_of<'a>(
+    pub fn stacks_of<'a, 'b: 'a>(
         self,
-        threads: impl Iterator<Item = &'a Object<'a>>,
+        threads: impl Iterator<Item = &'a Object<'b>>,
         most_frames: usize,
     ) -> Vec<ThreadStack> {
         let threads: Vec<_> = threads.map(Object::raw).collect();
@@ -58,6 +63,11 @@ impl Jvmti {
             call!(self, GetThreadListStackTraces(*count, threads.as_ptr(), most_frames as i32, stacks))
         });
         stacks.into_iter().map(|(_, stack)| stack).collect()
+    }
+
+    /// The top frames of one thread. From JDK 16 on, this needs no safepoint.
+    pub fn stack_of(self, thread: &Object, most_frames: usize) -> Option<ThreadStack> {
+        self.stacks_of([thread].into_iter(), most_frames).pop().filter(|stack| stack.is_alive)
     }
 
     fn stacks(
@@ -72,10 +82,9 @@ impl Jvmti {
             // SAFETY: the stack has that many frames, in the block that is freed below.
             let frames =
                 (0..stack.frame_count as usize).map(|index| unsafe { &*stack.frames.add(index) }.into());
-            (
-                stack.thread,
-                ThreadStack { is_runnable: stack.state & STATE_RUNNABLE != 0, frames: frames.collect() },
-            )
+            let [is_runnable, is_blocked, is_alive] =
+                [STATE_RUNNABLE, STATE_BLOCKED, STATE_ALIVE].map(|bit| stack.state & bit != 0);
+            (stack.thread, ThreadStack { is_runnable, is_blocked, is_alive, frames: frames.collect() })
         };
         // SAFETY: JVMTI allocated `count` stacks.
         let copies = unsafe { std::slice::from_raw_parts(stacks, count as usize) }.iter().map(copy).collect();

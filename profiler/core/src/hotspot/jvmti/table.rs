@@ -44,7 +44,10 @@ functions! {
     49 GetClassStatus(class: jobject, status: *mut i32);
     50 GetSourceFileName(class: jobject, name: *mut *mut c_char);
     52 GetClassMethods(class: jobject, count: *mut i32, methods: *mut *mut MethodId);
+    53 GetClassFields(class: jobject, count: *mut i32, fields: *mut *mut usize);
+    54 GetImplementedInterfaces(class: jobject, count: *mut i32, interfaces: *mut *mut jobject);
     57 GetClassLoader(class: jobject, loader: *mut jobject);
+    60 GetFieldName(class: jobject, field: usize, name: *mut *mut c_char, signature: *mut *mut c_char, generic: *mut *mut c_char);
     64 GetMethodName(method: MethodId, name: *mut *mut c_char, signature: *mut *mut c_char, generic: *mut *mut c_char);
     65 GetMethodDeclaringClass(method: MethodId, class: *mut jobject);
     66 GetMethodModifiers(method: MethodId, modifiers: *mut i32);
@@ -57,6 +60,9 @@ functions! {
     102 GetThreadLocalStorage(thread: jobject, data: *mut *mut c_void);
     103 SetThreadLocalStorage(thread: jobject, data: *mut c_void);
     104 GetStackTrace(thread: jobject, first: i32, most: i32, frames: *mut FrameInfo, count: *mut i32);
+    107 SetTag(object: jobject, tag: i64);
+    114 GetObjectsWithTags(tag_count: i32, tags: *const i64, count: *mut i32, objects: *mut *mut jobject, their_tags: *mut *mut i64);
+    115 FollowReferences(filter: i32, class: jobject, start: jobject, callbacks: *const [usize; 16], data: *mut c_void);
     122 SetEventCallbacks(callbacks: *const usize, size: i32);
     123 GenerateEvents(event: u32);
     125 GetExtensionEvents(count: *mut i32, events: *mut *mut ExtensionEvent);

@@ -16,7 +16,7 @@ use super::Resolver;
 use super::dictionary::{Dictionary, SiteId};
 use super::labels::{self, Tags};
 use super::prefix_cache::{PREFIX_CACHES, PrefixCache};
-use super::recorder::Observation;
+use super::recorder::{Observation, ThreadKey};
 use super::subscription::Stack;
 use crate::os::Tid;
 
@@ -58,7 +58,7 @@ pub enum Frames<'a> {
 struct Subject {
     event: Event,
     node: NodeId,
-    tid: Option<Tid>,
+    thread: Option<ThreadKey>,
     class: Option<u32>,
     detail: Detail,
 }
@@ -67,6 +67,7 @@ struct Entry {
     subject: Subject,
     /// Only a timeline keeps them.
     tags: Tags,
+    owner: ThreadKey,
     time_nanos: u64,
     count: u64,
     weight: u64,
@@ -104,9 +105,9 @@ pub struct Window {
     tree_bytes: usize,
     entries: Vec<Entry>,
     sums: FxHashMap<Subject, u32>,
-    pub threads: FxHashMap<Tid, Thread>,
+    pub threads: FxHashMap<ThreadKey, Thread>,
     /// With times on the monotonic clock.
-    notes: Vec<(Note, Option<Tid>)>,
+    notes: Vec<(Note, Option<ThreadKey>)>,
     pub note_bytes: usize,
     lost: FxHashMap<Event, u64>,
     /// The sets of labels that the entries may refer to.
@@ -138,9 +139,10 @@ impl Window {
     }
 
     /// Asks for a thread's name the first time that it appears.
-    pub fn meet(&mut self, tid: Tid, resolver: &mut dyn Resolver) {
-        let unnamed = || Thread { os_id: tid.into(), ..Thread::default() };
-        self.threads.entry(tid).or_insert_with(|| resolver.thread(tid).unwrap_or_else(unnamed));
+    pub fn meet(&mut self, key: ThreadKey, resolver: &mut dyn Resolver) {
+        let java_id = Some(key.virtual_thread).filter(|&id| id != 0);
+        let unnamed = || Thread { os_id: key.tid.into(), java_id, ..Thread::default() };
+        self.threads.entry(key).or_insert_with(|| resolver.thread(key).unwrap_or_else(unnamed));
     }
 
     /// `sites` are leaf first.
@@ -189,7 +191,7 @@ impl Window {
         let subject = Subject {
             event: observation.event,
             node,
-            tid: (self.retention != Retention::Sums).then_some(observation.tid),
+            thread: (self.retention != Retention::Sums).then_some(observation.thread()),
             class,
             detail: if is_timeline { observation.detail } else { observation.detail.without_numbers() },
         };
@@ -197,19 +199,27 @@ impl Window {
         let index = if is_timeline { next } else { *self.sums.entry(subject).or_insert(next) };
         if index == next {
             let time_nanos = if is_timeline { observation.time_nanos } else { 0 };
-            let tags = if is_timeline { observation.tags } else { Tags::default() };
+            let tags =
+                if is_timeline { Tags { virtual_thread: 0, ..observation.tags } } else { Tags::default() };
             self.label_sets.extend((tags.labels != 0).then_some(tags.labels));
-            self.entries.push(Entry { subject, tags, time_nanos, count: 0, weight: 0 });
+            self.entries.push(Entry {
+                subject,
+                tags,
+                owner: observation.owner,
+                time_nanos,
+                count: 0,
+                weight: 0,
+            });
         }
         self.extend(index, observation);
         Ok(index)
     }
 
-    pub fn add_note(&mut self, note: Note, tid: Option<Tid>) -> Result<(), TryReserveError> {
+    pub fn add_note(&mut self, note: Note, thread: Option<ThreadKey>) -> Result<(), TryReserveError> {
         self.notes.try_reserve(1)?;
         // The text is copied into a profile, and from there into JFR.
         self.note_bytes += ENTRY_BYTES + 3 * note.kind.text_bytes();
-        self.notes.push((note, tid));
+        self.notes.push((note, thread));
         Ok(())
     }
 
@@ -220,13 +230,6 @@ impl Window {
         entry.weight = entry.weight.saturating_add(observation.weight);
     }
 
-    /// Takes back what was counted of an event.
-    pub fn clear(&mut self, event: Event) {
-        for entry in self.entries.iter_mut().filter(|entry| entry.subject.event == event) {
-            (entry.count, entry.weight) = (0, 0);
-        }
-    }
-
     pub fn add_lost(&mut self, event: Event, count: u64) {
         *self.lost.entry(event).or_default() += count;
     }
@@ -235,6 +238,10 @@ impl Window {
     pub fn counts(&self, event: Event) -> (u64, u64) {
         let entries = self.entries.iter().filter(|entry| entry.subject.event == event);
         (entries.map(|entry| entry.count).sum(), self.lost.get(&event).copied().unwrap_or(0))
+    }
+
+    fn names_owner(&self, owner: ThreadKey) -> bool {
+        self.retention == Retention::Timeline && self.threads.contains_key(&owner)
     }
 
     pub fn uses_labels(&self, id: u32) -> bool {
@@ -278,8 +285,11 @@ impl Window {
 
         let (mut threads, mut classes) = (FxHashMap::default(), FxHashMap::default());
         let mut contexts = FxHashMap::default();
-        let describe = |tid: Tid| self.threads.get(&tid).cloned().unwrap_or_default();
-        for &Entry { subject, tags, time_nanos, count, weight } in
+        let mut thread_id = |key: ThreadKey| {
+            let describe = || self.threads.get(&key).cloned().unwrap_or_default();
+            ThreadId(index_of(&mut threads, key, &mut profile.threads, describe))
+        };
+        for &Entry { subject, tags, owner, time_nanos, count, weight } in
             self.entries.iter().filter(|entry| entry.count > 0 && times.contains(&entry.time_nanos))
         {
             let Some(series) = profile.series.iter_mut().find(|series| series.event == subject.event) else {
@@ -288,9 +298,7 @@ impl Window {
             let name = |class: u32| dictionary.class_name(class).to_string();
             series.samples.push(Sample {
                 stack: stack_of(&stacks, subject.node),
-                thread: subject
-                    .tid
-                    .map(|tid| ThreadId(index_of(&mut threads, tid, &mut profile.threads, || describe(tid)))),
+                thread: subject.thread.map(&mut thread_id),
                 class: subject.class.map(|class| {
                     ClassId(index_of(&mut classes, class, &mut profile.classes, || name(class)))
                 }),
@@ -304,19 +312,27 @@ impl Window {
                 },
                 count,
                 weight,
-                detail: subject.detail,
+                detail: match subject.detail {
+                    Detail::MonitorEnter { duration_nanos, address, .. } if self.names_owner(owner) => {
+                        Detail::MonitorEnter {
+                            duration_nanos,
+                            address,
+                            previous_owner: Some(thread_id(owner)),
+                        }
+                    }
+                    detail => detail,
+                },
                 context: (tags != Tags::default()).then(|| {
                     ContextId(index_of(&mut contexts, tags, &mut profile.contexts, || labels::resolve(tags)))
                 }),
             });
         }
-        for (mut note, tid) in self.notes.iter().cloned() {
+        for (mut note, key) in self.notes.iter().cloned() {
             if let NoteKind::Window { thread, .. }
             | NoteKind::Span { thread, .. }
             | NoteKind::UserEvent { thread, .. } = &mut note.kind
             {
-                *thread = tid
-                    .map(|tid| ThreadId(index_of(&mut threads, tid, &mut profile.threads, || describe(tid))));
+                *thread = key.map(&mut thread_id);
             }
             // A span may have ended before the window began. JFR's ticks wrap in the same way.
             profile.notes.push(Note { time_nanos: note.time_nanos.wrapping_sub(start_nanos), ..note });

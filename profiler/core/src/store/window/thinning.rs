@@ -41,7 +41,20 @@ impl Window {
 
     /// Drops a timeline's samples from before that time. All handles become invalid.
     pub fn drop_before(&mut self, time_nanos: u64, dictionary: &Dictionary) {
-        self.entries.retain(|entry| entry.time_nanos >= time_nanos);
+        self.retain(|entry| entry.time_nanos >= time_nanos, dictionary);
+    }
+
+    /// Takes back what was counted of an event. Returns whether there was any, and then all handles are invalid.
+    pub fn remove(&mut self, event: Event, dictionary: &Dictionary) -> bool {
+        let has_any = self.entries.iter().any(|entry| entry.subject.event == event);
+        if has_any {
+            self.retain(|entry| entry.subject.event != event, dictionary);
+        }
+        has_any
+    }
+
+    fn retain(&mut self, is_kept: impl Fn(&Entry) -> bool, dictionary: &Dictionary) {
+        self.entries.retain(is_kept);
         self.prune_tree(dictionary);
         self.prune_threads();
         self.index();
@@ -94,9 +107,10 @@ impl Window {
     fn prune_threads(&mut self) {
         let mut used = FxHashSet::default();
         if used.try_reserve(self.threads.len()).is_ok() {
-            used.extend(self.entries.iter().filter_map(|entry| entry.subject.tid));
-            used.extend(self.notes.iter().filter_map(|(_, tid)| *tid));
-            self.threads.retain(|tid, _| used.contains(tid));
+            used.extend(self.entries.iter().filter_map(|entry| entry.subject.thread));
+            used.extend(self.entries.iter().map(|entry| entry.owner));
+            used.extend(self.notes.iter().filter_map(|(_, thread)| *thread));
+            self.threads.retain(|thread, _| used.contains(thread));
         }
     }
 

@@ -8,7 +8,6 @@ use super::image::{Compilation, END, FRAME_WORDS, Image, LIBRARY, STACK};
 use crate::hotspot::Layout;
 use crate::hotspot::thread::Frame;
 use crate::native::{CodeMap, CodeRange};
-use crate::os::Tid;
 use crate::os::cpu::{Cpu, Registers};
 use crate::os::memory::Address;
 use crate::store::{
@@ -297,7 +296,7 @@ impl Resolver for Offsets {
         None
     }
 
-    fn thread(&mut self, _: Tid) -> Option<Thread> {
+    fn thread(&mut self, _: crate::store::ThreadKey) -> Option<Thread> {
         None
     }
 }

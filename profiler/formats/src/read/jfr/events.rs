@@ -78,8 +78,8 @@ const NUMBERS: [&str; 9] = [
     "objectClass|monitorClass|parkedClass",
     "state|id",
     "allocationSize|size|samples|count|lostSamples",
-    "tlabSize|weight|samplingPeriod",
-    "address",
+    "tlabSize|weight|samplingPeriod|waitTime",
+    "address|allocationTime",
 ];
 
 fn kind(name: &str) -> Option<Kind> {
@@ -92,6 +92,7 @@ fn kind(name: &str) -> Option<Kind> {
         "jdk.ObjectAllocationOutsideTLAB" => Kind::OutsideTlab,
         "profiler.LiveObject" => Kind::Other(Source::Live),
         "jdk.JavaMonitorEnter" | "jdk.ThreadPark" => Kind::Other(Source::Lock),
+        "profiler.LockHolder" => Kind::Other(Source::Holders),
         "profiler.Malloc" => Kind::Other(Source::NativeMemory),
         "profiler.Free" => Kind::Free,
         "profiler.NativeLock" => Kind::Other(Source::NativeLock),
@@ -200,7 +201,12 @@ impl<'a, 'm> Events<'a, 'm> {
             Source::CpuTime => (1, self.header.nanos(estimate).max(0) as u64, Detail::None),
             Source::Wall if Some(state) == self.runnable_state => (size.max(1), 0, Detail::Runnable),
             Source::Wall => (size.max(1), 0, Detail::Sleeping),
-            Source::Alloc | Source::Live => {
+            Source::Holders => (size, estimate, Detail::None),
+            Source::Live => {
+                let end = self.header.start_nanos.saturating_add(self.header.duration_nanos);
+                (1, size, Detail::Survivor { size, age_nanos: end.saturating_sub(self.header.time(address)) })
+            }
+            Source::Alloc => {
                 (1, if estimate == 0 { size } else { estimate }, Detail::Object { size, outside_tlab })
             }
             Source::NativeMemory => (1, size, Detail::NativeMemory { address, size }),
@@ -216,8 +222,8 @@ impl<'a, 'm> Events<'a, 'm> {
             self.contents.dropped = self.contents.dropped.saturating_add(count);
             return;
         }
-        let thread = (self.options.threads || self.options.filters_by_span())
-            .then(|| self.pools.thread(thread, builder));
+        let thread =
+            (self.options.threads || self.options.filters_late()).then(|| self.pools.thread(thread, builder));
         let sample = Sample { stack, thread, class, context: None, time_nanos: time, count, weight, detail };
         if source == Source::NativeMemory && self.options.leak_tail.is_some() {
             self.contents.blocks.push(sample);

@@ -192,12 +192,13 @@ impl<'a, 'm> Pools<'a, 'm> {
             Some(Lazy::Known(thread)) => return thread,
             Some(Lazy::Stored(([os_id, java_id], [os_name, java_name]))) => {
                 let java_name = self.text(java_name);
-                // A virtual thread has no id but Java's.
-                let os_id = if os_id == 0 { java_id } else { os_id };
                 let name = if java_name.is_empty() { self.text(os_name) } else { java_name };
+                let mut thread = Thread { os_id, name, java_id: Some(java_id).filter(|&id| id != 0) };
                 // async-profiler's name for a thread that has none.
-                let name = if name == format!("[tid={os_id}]") { String::new() } else { name };
-                Thread { os_id, name, java_id: Some(java_id).filter(|&id| id != 0) }
+                if thread.name == format!("[tid={}]", thread.id()) {
+                    thread.name.clear();
+                }
+                thread
             }
             None => Thread { os_id: key, ..Thread::default() },
         };

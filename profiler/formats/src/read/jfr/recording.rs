@@ -169,9 +169,13 @@ impl<'o> Recording<'o> {
 
     fn filter(&mut self, profile: &mut Profile, window: &RangeInclusive<u64>) {
         // By thread and start, each with the latest end so far, since spans may nest.
-        let os_id = |thread: ThreadId| profile.threads[thread.0 as usize].os_id;
+        // A virtual thread keeps its Java id from one carrier to the next.
+        let identity = |thread: ThreadId| {
+            let thread = &profile.threads[thread.0 as usize];
+            thread.java_id.ok_or(thread.os_id)
+        };
         let mut spans: Vec<_> =
-            self.spans.iter().map(|(thread, span)| (os_id(*thread), *span.start(), *span.end())).collect();
+            self.spans.iter().map(|(thread, span)| (identity(*thread), *span.start(), *span.end())).collect();
         spans.sort_unstable();
         for index in 1..spans.len() {
             if spans[index - 1].0 == spans[index].0 {
@@ -179,7 +183,7 @@ impl<'o> Recording<'o> {
             }
         }
         let in_span = |sample: &Sample, time: u64| {
-            let Some(thread) = sample.thread.map(os_id) else { return false };
+            let Some(thread) = sample.thread.map(identity) else { return false };
             let begun = spans.partition_point(|&(owner, start, _)| (owner, start) <= (thread, time));
             spans[..begun].last().is_some_and(|&(owner, _, end)| owner == thread && time <= end)
         };
@@ -191,7 +195,9 @@ impl<'o> Recording<'o> {
                 let is_kept = |time: &u64| {
                     window.contains(time) && (!self.options.filters_by_span() || in_span(sample, *time))
                 };
-                let points = if interval == 0 { 1 } else { sample.count.clamp(1, MOST_POINTS) };
+                // A virtual thread's sample stands for other threads, rather than for later moments.
+                let is_drawn = sample.thread.is_some_and(|id| profile.threads[id.0 as usize].is_virtual());
+                let points = if interval == 0 || is_drawn { 1 } else { sample.count.clamp(1, MOST_POINTS) };
                 let step = interval.saturating_mul(sample.count / points);
                 let times =
                     (0..points).map(|index| sample.time_nanos.saturating_add(index.saturating_mul(step)));

@@ -107,6 +107,7 @@ fn default_title(series: &[&Series], view: &View) -> String {
         Event::Wall => "Wall clock profile",
         Event::Allocation | Event::LiveObject => "Allocation profile",
         Event::Lock => "Lock profile",
+        Event::LockHolder => "Lock holders",
         Event::Malloc | Event::Free => "Malloc/free profile",
         Event::NativeLock => "Native lock profile",
         Event::MethodCall | Event::MethodTrace => "Java method profile",
