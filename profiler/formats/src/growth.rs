@@ -1,7 +1,7 @@
 //! How fast the live objects of one origin grow, as their ages tell.
 //!
 //! A leak has survivors of every age. What was made once has only old ones, and a cache that is full only young ones.
-//! So the rate is that of the poorer half of the time.
+//! So the rate is that of the second poorest quarter of the time. The poorest may have gone to starting up.
 
 /// From the youngest to the oldest of all live objects, in nanoseconds.
 #[derive(Clone, Copy)]
@@ -21,22 +21,24 @@ impl AgeSpan {
     }
 }
 
-/// The bytes of the younger half, and of the older.
+/// The bytes of each quarter of the span.
 #[derive(Clone, Copy, Default)]
-pub struct Growth([u64; 2]);
+pub struct Growth([u64; 4]);
 
 impl Growth {
     pub fn add(&mut self, span: AgeSpan, age_nanos: u64, bytes: u64) {
-        let half = &mut self.0[usize::from(age_nanos > span.youngest.midpoint(span.oldest))];
-        *half = half.saturating_add(bytes);
+        let quarter = age_nanos.saturating_sub(span.youngest) / (span.nanos() / 4 + 1);
+        let sum = &mut self.0[quarter.min(3) as usize];
+        *sum = sum.saturating_add(bytes);
     }
 
     pub fn bytes(self) -> u64 {
-        self.0[0].saturating_add(self.0[1])
+        self.0.into_iter().fold(0, u64::saturating_add)
     }
 
-    pub fn bytes_per_second(self, span: AgeSpan) -> u64 {
-        let steady = 2 * u128::from(self.0[0].min(self.0[1])) * 1_000_000_000;
+    pub fn bytes_per_second(mut self, span: AgeSpan) -> u64 {
+        self.0.sort_unstable();
+        let steady = 4 * u128::from(self.0[1]) * 1_000_000_000;
         steady.checked_div(span.nanos().into()).map_or(0, |rate| rate.try_into().unwrap_or(u64::MAX))
     }
 }
@@ -48,12 +50,12 @@ mod tests {
     #[test]
     fn only_what_was_kept_all_along_grows() {
         const SECOND: u64 = 1_000_000_000;
-        let span = AgeSpan::of([SECOND, 11 * SECOND].into_iter());
+        let span = AgeSpan::of([SECOND, 13 * SECOND].into_iter());
         let rate = |seconds: std::ops::Range<u64>| {
             let mut growth = Growth::default();
             seconds.for_each(|age| growth.add(span, age * SECOND + SECOND / 2, 700));
             growth.bytes_per_second(span)
         };
-        assert_eq!([rate(1..11), rate(1..4), rate(9..11)], [700, 0, 0]);
+        assert_eq!([rate(1..13), rate(1..11), rate(1..6), rate(9..13)], [700, 700, 0, 0]);
     }
 }

@@ -45,6 +45,8 @@ pub(crate) struct Label {
     /// 0 unless the spelling is [`Spelling::Located`].
     pub line: u32,
     pub matches: Matches,
+    /// Some of its frames are.
+    pub is_inexact: bool,
 }
 
 /// Where a format departs from the view's name style.
@@ -113,6 +115,14 @@ impl<'v> Labels<'v> {
     }
 
     pub fn frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
+        let id = self.find_frame(profile, frame);
+        if frame.is_inexact {
+            self.labels[id as usize].is_inexact = true;
+        }
+        id
+    }
+
+    fn find_frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
         if self.style.lines || self.style.bci || self.spelling == Spelling::Located {
             if let Some(&id) = self.by_position.get(&frame) {
                 return id;
@@ -193,7 +203,7 @@ impl<'v> Labels<'v> {
 
     fn intern(&mut self, text: String, category: Category, line: u32, matches: Matches) -> LabelId {
         *self.by_text.entry((text, category, line)).or_insert_with_key(|(text, ..)| {
-            self.labels.push(Label { text: text.clone(), category, line, matches });
+            self.labels.push(Label { text: text.clone(), category, line, matches, is_inexact: false });
             self.labels.len() as LabelId - 1
         })
     }

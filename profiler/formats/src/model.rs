@@ -3,7 +3,7 @@
 //! Tables refer to each other by index. Build values with `..Default::default()`, so that a new
 //! field breaks no caller.
 
-pub use crate::telemetry::{Environment, HeapSummary, Note, NoteKind, ProcessSample, Setting};
+pub use crate::telemetry::{Environment, HeapSummary, MemoryAccount, Note, NoteKind, ProcessSample, Setting};
 
 /// Samples of one or more events over one span of time.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +21,8 @@ pub struct Profile {
     pub series: Vec<Series>,
     /// Events that are not samples. Only JFR stores them.
     pub notes: Vec<Note>,
+    /// Of a report of native leaks.
+    pub memory: Option<MemoryAccount>,
 }
 
 /// An index into [`Profile::methods`].
@@ -80,6 +82,8 @@ pub struct Frame {
     /// 0 if unknown.
     pub line: u32,
     pub bytecode_index: u32,
+    /// Its code was compiled without exact tables, so the sample may belong to a method that is inlined nearby.
+    pub is_inexact: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

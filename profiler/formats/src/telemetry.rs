@@ -124,3 +124,32 @@ pub struct ProcessSample {
     pub bytes_read: u64,
     pub bytes_written: u64,
 }
+
+/// By how many bytes resident memory has grown, and where.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct MemoryAccount {
+    pub total: i64,
+    pub java_heap: i64,
+    /// Compiled code, classes and the collector's tables.
+    pub jvm: i64,
+    pub malloc: i64,
+    pub mappings: i64,
+    pub stacks: i64,
+    pub profiler: i64,
+}
+
+impl MemoryAccount {
+    /// The parts by their names, and last what they leave.
+    pub fn lines(&self) -> [(&'static str, i64); 7] {
+        let explained = self.java_heap + self.jvm + self.malloc + self.mappings + self.stacks + self.profiler;
+        [
+            ("Java heap", self.java_heap),
+            ("The JVM's own", self.jvm),
+            ("malloc and new", self.malloc),
+            ("Mappings", self.mappings),
+            ("Thread stacks", self.stacks),
+            ("Pyrite's own", self.profiler),
+            ("Unexplained", self.total - explained),
+        ]
+    }
+}

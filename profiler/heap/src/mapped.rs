@@ -32,8 +32,10 @@ impl Heap {
         // SAFETY: a new anonymous mapping overlaps nothing, and the advice changes no contents.
         unsafe {
             let block = or_null(libc::mmap64(std::ptr::null_mut(), length, access, flags, -1, 0));
-            if self.page == HUGE_PAGE && !block.is_null() {
-                libc::madvise(block.cast(), length, libc::MADV_HUGEPAGE);
+            if !block.is_null() {
+                // Random access means next to nothing without a file, but it marks the mapping as ours in `smaps`.
+                let advice = if self.page == HUGE_PAGE { libc::MADV_HUGEPAGE } else { libc::MADV_RANDOM };
+                libc::madvise(block.cast(), length, advice);
             }
             block
         }

@@ -40,6 +40,8 @@ pub struct Arguments {
     /// Bytes between samples; 0 records every call.
     pub native_mem: Option<u64>,
     pub no_free: bool,
+    /// Report only the native blocks that were not freed.
+    pub leak: bool,
     pub traces: Vec<TracedMethod>,
     pub proc: Option<Duration>,
     /// `all` was given: engines that are unavailable should be left out rather than refused.

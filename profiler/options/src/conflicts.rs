@@ -28,6 +28,15 @@ impl Arguments {
                 "survived and paths are about live objects. Add live",
             ),
             (self.holders && self.lock.is_none(), "holders are those of Java locks. Add lock"),
+            (
+                self.leak && self.native_mem.is_none(),
+                "leak is about native memory. Add nativemem; for the Java heap take live",
+            ),
+            (self.leak && self.no_free, "leak needs the frees. Leave nofree out"),
+            (
+                self.leak && (self.uploads() || self.keep.is_some()),
+                "Uploads and histories cannot tell leaks. For leak, start a second recording, with `name`",
+            ),
             (self.tlab && self.alloc.is_none(), "tlab is a way to sample allocations. Add alloc"),
             (
                 self.no_stop && self.begin.is_none() && self.end.is_none(),
@@ -92,6 +101,10 @@ impl Arguments {
             (
                 self.reverse && !is_page && output != Output::Collapsed,
                 "reverse needs flamegraph, tree or collapsed. Leave it out",
+            ),
+            (
+                output == Output::Jfr && self.leak,
+                "A JFR file holds every block and its free. Give --leak to jfrconv",
             ),
             (self.min_width > 0.0 && !is_page, "minwidth needs flamegraph or tree. Leave it out"),
         ])

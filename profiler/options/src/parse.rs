@@ -63,7 +63,9 @@ fn fill_in_defaults(arguments: &mut Arguments) -> Result<(), Fault> {
         arguments.live = true;
     }
     if matches!(arguments.action, Some(Action::Start | Action::Resume)) && arguments.engine_count() == 0 {
-        if arguments.holders {
+        if arguments.leak {
+            arguments.native_mem = Some(0);
+        } else if arguments.holders {
             arguments.lock = Some(DEFAULT_LOCK_NANOS);
         } else if arguments.live {
             arguments.alloc = Some(DEFAULT_ALLOC_BYTES);

@@ -44,6 +44,10 @@ impl Profiler {
             ..arguments.clone()
         };
         self.check_room(arguments, command_log)?;
+        // The frees of the pause were not seen.
+        if resumed.is_some_and(|it| it.arguments.leak || arguments.leak) {
+            return Err(support::ReportError::LeakResumed.into());
+        }
         let log = command_log.for_recording(arguments.log_file.as_deref()).map_err(|error| Error::File {
             what: "open log file",
             path: arguments.log_file.clone().unwrap_or_default().into(),
@@ -261,6 +265,9 @@ impl Profiler {
             recording.subscription.count_live(&[Purpose::Totals], LiveQuery::of(arguments));
             recording.subscription.profile(Purpose::Totals)
         };
+        if arguments.leak && (from_history || !recording.arguments.leak) {
+            return Err(support::ReportError::NoLeaks.into());
+        }
         let by_thread = recording.arguments.threads;
         support::fit_report(&mut profile, arguments, by_thread || from_history)?;
         Ok(Answer::report(profile, arguments, by_thread || arguments.threads))
@@ -283,6 +290,7 @@ impl Profiler {
 fn interest(arguments: &Arguments) -> Interest {
     Interest {
         depth: arguments.depth,
+        finds_leaks: arguments.leak,
         live: LiveQuery::of(arguments),
         omits_kernel_frames: matches!(arguments.event.as_deref(), Some("ctimer" | "itimer")),
         marks_windows: arguments.begin.is_some() || arguments.end.is_some(),

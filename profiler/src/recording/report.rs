@@ -47,6 +47,11 @@ pub fn write(
     {
         log!(Info, "All samples were filtered out");
     }
+    if let Some(account) = profile.memory.filter(|_| format != Format::Text) {
+        let show = |(name, bytes): (&str, i64)| format!("{name} {:+.1}", bytes as f64 / f64::from(1 << 20));
+        let (total, parts) = (show(("in all", account.total)), account.lines().map(show).join("; "));
+        log!(Info, "Growth of resident memory in MiB, {total}: {parts}");
+    }
     if arguments.endpoint.is_some() {
         return Ok(push::post_now(Report {
             profile,

@@ -30,6 +30,10 @@ pub enum ReportError {
     Conflict(#[from] Conflict),
     #[error("Samples are kept by thread only if the start has `threads` (-t)")]
     NoThreads,
+    #[error("Blocks are matched with their frees only if the start has `leak`, and not in a history")]
+    NoLeaks,
+    #[error("`leak` cannot span a pause, since it has missed the frees. Use start in place of resume")]
+    LeakResumed,
     #[error(
         "This format holds one event, and the recording has {}. Choose one with `event=` (-e), or take flamegraph, \
          pprof or text",

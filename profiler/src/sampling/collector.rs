@@ -78,6 +78,7 @@ impl Collector {
         self.spare = spare;
         self.store.settle_repeats(began, &mut self.names);
         self.feeds.iter_mut().for_each(|feed| feed.after_drain(&mut self.store, &mut self.names));
+        self.store.end_drain();
         notes::drain(&mut self.store, &mut self.names);
         if drops_names {
             self.make_room_for_a_copy();

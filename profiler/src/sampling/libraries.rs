@@ -43,13 +43,15 @@ pub fn refresh() {
     hooks::retake(Guarded::install());
 }
 
-pub(super) fn take_in_changes() {
+/// Returns whether there were any.
+pub fn take_in_changes() -> bool {
     let memory = Guarded::install();
     let mut libraries = Libraries::lock();
-    let Some(new) = libraries.refresh(memory) else { return };
+    let Some(new) = libraries.refresh(memory) else { return false };
     sampler::publish(libraries.map());
     drop(libraries);
     hooks::apply_to(memory, &new);
+    true
 }
 
 extern "system" fn on_bind(

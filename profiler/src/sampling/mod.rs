@@ -8,6 +8,7 @@ pub mod deferred;
 mod engine;
 mod error;
 mod fair_mutex;
+mod leaks;
 pub mod libraries;
 pub mod method_names;
 mod names;

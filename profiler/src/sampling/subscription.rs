@@ -1,22 +1,24 @@
 //! A recording's way to its samples.
 
 use std::ops::Range;
-use std::sync::{Arc, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use pyrite_core::os::clock;
+use pyrite_core::os::{self, clock};
 use pyrite_core::store::{
     Budget, Counts, Interest, LiveQuery, Purpose, Retention, SubscriptionId, Tally, labels,
 };
 use pyrite_formats::Profile;
 use pyrite_formats::model::{Event, Series};
 
+use super::leaks::Leaks;
 use super::{Collector, FairMutex};
 
 /// Dropping it discards the samples. A method that reports takes in the samples so far first.
 pub struct Subscription {
     collector: Arc<FairMutex<Collector>>,
     pub(super) id: SubscriptionId,
+    leaks: Option<Mutex<Leaks>>,
 }
 
 /// What a recording has taken, and the memory that it holds.
@@ -30,7 +32,11 @@ pub struct Usage {
 impl Subscription {
     pub fn new(collector: &Arc<FairMutex<Collector>>, interest: Interest, budget: Budget) -> Self {
         let id = subscribe(&mut collector.lock(), None, interest, budget);
-        Self { collector: Arc::clone(collector), id }
+        Self {
+            collector: Arc::clone(collector),
+            id,
+            leaks: interest.finds_leaks.then(|| Mutex::new(Leaks::start())),
+        }
     }
 
     /// Goes on after [`Self::pause`], with the samples so far.
@@ -78,7 +84,14 @@ impl Subscription {
         collector.count_live(self.id, &Purpose::ALL, LiveQuery::default());
         collector.bring_up_to_date(self.id);
         collector.store.pause(self.id);
+        if let Some(mut leaks) = self.leaks(Purpose::Totals) {
+            leaks.stop(&collector.store.profile(self.id, Purpose::Totals));
+        }
         collector.release_unused();
+    }
+
+    fn leaks(&self, purpose: Purpose) -> Option<MutexGuard<'_, Leaks>> {
+        self.leaks.as_ref().filter(|_| purpose == Purpose::Totals).map(os::lock)
     }
 
     /// Follows the last cuts of a recording, or a start that has failed.
@@ -105,12 +118,18 @@ impl Subscription {
 
     /// All that a window holds. It stays open.
     pub fn profile(&self, purpose: Purpose) -> Profile {
-        self.up_to_date().store.profile(self.id, purpose)
+        let mut profile = self.up_to_date().store.profile(self.id, purpose);
+        self.leaks(purpose).inspect(|leaks| leaks.complete(&mut profile));
+        profile
     }
 
     /// All that a window holds; the next one starts at that very sample.
     pub fn cut(&self, purpose: Purpose) -> Profile {
-        self.up_to_date().store.cut(self.id, purpose)
+        let mut profile = self.up_to_date().store.cut(self.id, purpose);
+        if let Some(mut leaks) = self.leaks(purpose) {
+            std::mem::replace(&mut *leaks, Leaks::start()).complete(&mut profile);
+        }
+        profile
     }
 
     /// The times that the history covers, on the monotonic clock.

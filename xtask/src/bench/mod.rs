@@ -24,6 +24,7 @@ pub const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("recordings", overhead::recordings),
     ("scaling", overhead::scaling),
     ("throughput", overhead::throughput),
+    ("virtual", overhead::virtual_threads),
     ("memory", overhead::memory),
     ("converter", converter::run),
     ("pyroscope", pyroscope::run),

@@ -14,6 +14,8 @@ pub enum Source {
     Conda(&'static str),
     /// A Debian package that is unpacked in the cache. PATH is not searched: it may hold our own namesake.
     Unpacked(&'static str),
+    /// The shared library of this name, in a Debian package that is unpacked in the cache.
+    Library(&'static str),
     /// PATH, or else these Debian packages, which only root can install.
     System(&'static [&'static str]),
     /// A jar from Maven Central, with its dependencies beside it.
@@ -35,6 +37,8 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("gofmt", Source::Go),
     ("zig", Source::Zig),
     ("jattach", Source::Unpacked("jattach")),
+    ("libjemalloc.so.2", Source::Library("libjemalloc2")),
+    ("libtcmalloc_minimal.so.4", Source::Library("libtcmalloc-minimal4")),
     ("async-profiler", Source::Maven(pins::ASYNC_PROFILER)),
     ("jfr-converter", Source::Maven(pins::JFR_CONVERTER)),
     ("graal", Source::Maven(pins::GRAAL)),
@@ -86,6 +90,12 @@ pub fn program(cache: &Cache, name: &str) -> Result<PathBuf> {
         }
         Source::Zig => Ok(Zig::provide(cache)?.program),
         Source::Unpacked(package) => Ok(debian::unpacked(cache, package)?.join("usr/bin").join(name)),
+        Source::Library(package) => {
+            let files = crate::files::walk(&debian::unpacked(cache, package)?)?;
+            let is_it =
+                |file: &PathBuf| file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(name));
+            files.into_iter().find(is_it).with_context(|| format!("{package} has no {name}"))
+        }
         Source::System(packages) => {
             if which(name).is_none() {
                 debian::install(cache, packages).with_context(|| format!("{name} is not on PATH"))?;

@@ -130,7 +130,7 @@ fn testing(project: &Project) -> Result<Vec<(String, State)>> {
             Source::Pprof => from_conda(cache.has(&format!("go-{}", pins::GO_WITH_PPROF)), ""),
             Source::Go => from_conda(cache.has(&format!("go-{}", pins::GO)), ""),
             Source::Npm => state(npm::is_installed(), true, "by npm", ""),
-            Source::Unpacked(package) => from_debian(cache.has(package)),
+            Source::Unpacked(package) | Source::Library(package) => from_debian(cache.has(package)),
             Source::System(packages) => {
                 let cure = format!("run `sudo apt-get install {}`", packages.join(" "));
                 state(which(name).is_some(), may_install_packages(), "by apt-get", cure)

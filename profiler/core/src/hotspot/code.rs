@@ -58,6 +58,8 @@ pub struct CodeLayout {
     pub interpreter: Range<Address>,
     /// Where a Java method returns to when the VM or JNI called it.
     pub call_stub_return: Address,
+    /// Compilations with a lower id have debug records only at their safepoints.
+    pub first_exact_id: u64,
     block_used: Field,
     block_size: u64,
     name: Field,
@@ -95,6 +97,7 @@ impl CodeLayout {
             reserved: reserved.unwrap_or_default(),
             interpreter: interpreter_start..interpreter_start + interpreter_size,
             call_stub_return: Address(tables.value(memory, "StubRoutines::_call_stub_return_address")?),
+            first_exact_id: 0,
             block_used: tables.field("HeapBlock::Header::_used")?,
             block_size: tables.size("HeapBlock")?,
             name: tables.field("CodeBlob::_name")?,
@@ -164,6 +167,22 @@ impl CodeLayout {
     #[inline]
     pub fn header_ends(&self, address: Address) -> [Address; 2] {
         [address - self.block_size, address + self.compile_id.offset]
+    }
+
+    /// The highest id among the methods that are compiled now.
+    pub fn newest_compile_id(&self, memory: impl Memory) -> u64 {
+        let mut newest = 0;
+        for heap in &self.heaps {
+            let (mut block, end) =
+                (heap.reserved.start, memory.pointer(heap.committed_end).unwrap_or_default());
+            while block < end {
+                let blob = self.blob_at(memory, block + self.block_size);
+                newest = newest.max(blob.and_then(|blob| blob.as_compiled()?.compile_id()).unwrap_or(0));
+                let size = blob.and_then(|blob| self.size.unsigned(memory, blob.address)).unwrap_or(0);
+                block = block + (self.block_size + size).next_multiple_of(1 << heap.log2_segment_size);
+            }
+        }
+        newest
     }
 
     pub fn blob_at<M: Memory>(&self, memory: M, pc: Address) -> Option<Blob<'_, M>> {

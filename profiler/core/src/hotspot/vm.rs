@@ -29,6 +29,8 @@ pub struct Vm {
     /// 8, 11, 17 and so on.
     pub feature_release: u32,
     thread_fields: Option<[LongField; 2]>,
+    /// See [`CodeLayout::first_exact_id`].
+    first_exact_id: u64,
     layout: OnceLock<Result<Layout, Missing>>,
     call_tracer: OnceLock<Option<CallTracer>>,
 }
@@ -75,6 +77,7 @@ impl Vm {
             memory,
             feature_release: version.trim_start_matches("1.").parse().unwrap_or(0),
             thread_fields: None,
+            first_exact_id: 0,
             layout: OnceLock::new(),
             call_tracer: OnceLock::new(),
         };
@@ -84,7 +87,11 @@ impl Vm {
         };
         vm.thread_fields = vm.if_attached(thread_fields).flatten();
         // Now rather than at `start`, so that code compiled in between is precise too.
-        flags::enable_debug_non_safepoints(&vm.tables, memory);
+        vm.first_exact_id = match flags::is_on(&vm.tables, memory, "DebugNonSafepoints") {
+            true => 0,
+            false if !flags::enable_debug_non_safepoints(&vm.tables, memory) => u64::MAX,
+            false => CodeLayout::new(&vm.tables, memory).map_or(0, |code| code.newest_compile_id(memory) + 1),
+        };
         Ok(VM.get_or_init(|| vm))
     }
 
@@ -132,12 +139,23 @@ impl Vm {
     pub fn layout(&self, jni: Jni) -> Result<&Layout, &Missing> {
         let discover = || {
             let method = self.method_layout()?;
-            let (code, thread) =
+            let (mut code, thread) =
                 (CodeLayout::new(&self.tables, self.memory)?, ThreadLayout::new(&self.tables)?);
+            code.first_exact_id = self.first_exact_id;
             let continuation = self.continuation_layout(jni, &method);
             Ok(Layout { code, method, thread, collections: self.collections(), continuation })
         };
         self.layout.get_or_init(discover).as_ref()
+    }
+
+    /// The addresses that are reserved for the Java heap. ZGC maps a file instead, which it calls `java_heap`.
+    pub fn heap(&self) -> Option<std::ops::Range<u64>> {
+        let Self { tables, memory, .. } = self;
+        let heap = Address(tables.value(*memory, "Universe::_collectedHeap").ok()?);
+        let region = heap + tables.field("CollectedHeap::_reserved").ok()?.offset;
+        let [start, words] =
+            ["MemRegion::_start", "MemRegion::_word_size"].map(|it| tables.member(*memory, region, it).ok());
+        Some(start?..start?.checked_add(words?.checked_mul(memory.word())?)?)
     }
 
     fn collections(&self) -> Option<Field> {

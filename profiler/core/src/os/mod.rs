@@ -11,6 +11,7 @@ pub mod guarded;
 pub mod headroom;
 pub mod mask;
 pub mod memory;
+pub mod resident;
 pub mod signal;
 pub mod try_lock;
 

@@ -85,10 +85,14 @@ impl Dictionary {
 
     fn read_definition(&mut self, reader: &mut Reader<'_>, resolver: &mut dyn Resolver) -> Option<()> {
         let key = SiteKey(reader.long()?);
-        let mut frames = Vec::new();
+        let (mut frames, mut is_inexact) = (Vec::new(), false);
         loop {
             let frame = match reader.take(1)?[0] {
                 part::END => break,
+                part::INEXACT => {
+                    is_inexact = true;
+                    continue;
+                }
                 part::CLASS => {
                     let class = self.classes.intern(decode_text(reader.text()?).into());
                     self.class_keys.insert(key, class);
@@ -113,7 +117,7 @@ impl Dictionary {
                 },
                 kind => self.read_java_frame(reader, *JAVA_KINDS.get(usize::from(kind))?)?,
             };
-            frames.push(frame);
+            frames.push(Frame { is_inexact, ..frame });
         }
         if !frames.is_empty() {
             frames.retain(|frame| !self.method(frame.method).owner.ends_with("PyriteProbe"));
@@ -134,7 +138,7 @@ impl Dictionary {
             let owner = owner.replace("+0x", ".0x");
             MethodId(self.methods.intern(Arc::new(Method { owner, name, signature, modifiers })))
         });
-        Some(Frame { method, kind, line, bytecode_index })
+        Some(Frame { method, kind, line, bytecode_index, is_inexact: false })
     }
 
     /// `None` if there was no memory for its names.

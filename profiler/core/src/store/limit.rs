@@ -117,7 +117,7 @@ impl Store {
             |it: &Subscription| it.window_limit.saturating_sub(it.window_bytes(Purpose::File)) / ENTRY_BYTES;
         self.subscriptions
             .iter()
-            .filter(|it| it.share(Event::Free).is_some())
+            .filter(|it| it.share(Event::Free).is_some() && it.window(Purpose::File).is_some())
             .map(room)
             .min()
             .unwrap_or(usize::MAX)

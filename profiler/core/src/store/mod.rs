@@ -187,6 +187,11 @@ impl Store {
         batch.clear();
     }
 
+    /// Follows the batches of all lanes.
+    pub fn end_drain(&mut self) {
+        self.subscriptions.iter_mut().flat_map(Subscription::windows_mut).for_each(window::Window::end_drain);
+    }
+
     /// Takes in a sample that has no stack.
     pub fn add_stackless(&mut self, observation: &Observation, resolver: &mut dyn Resolver) {
         self.offer(observation, &[], Role::Single, resolver);

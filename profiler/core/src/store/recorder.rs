@@ -120,6 +120,7 @@ pub(super) mod part {
     pub const CLASS: u8 = 0x12;
     pub const NAMED: u8 = 0x13;
     pub const REMARK: u8 = 0x14;
+    pub const INEXACT: u8 = 0x15;
     pub const END: u8 = 0xff;
 }
 
@@ -286,6 +287,11 @@ impl Definition<'_> {
             self.put(&number.to_le_bytes())?;
         }
         frame.names.iter().try_for_each(|&(address, length)| self.copy_text(memory, address, length))
+    }
+
+    /// The site's frames are only the nearest that the JVM has a record of.
+    pub fn inexact(&mut self) -> Option<()> {
+        self.put(&[part::INEXACT])
     }
 
     /// `blob_name` is the address of a C string.

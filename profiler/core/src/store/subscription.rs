@@ -65,6 +65,8 @@ pub struct Interest {
     /// It wants the notes of `begin` and `end`.
     pub marks_windows: bool,
     pub live: LiveQuery,
+    /// Its totals are to have only the native blocks that were not freed.
+    pub finds_leaks: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -209,6 +211,9 @@ impl Subscription {
             start_epoch: clock::epoch_nanos(),
             unthinnable_bytes: 0,
         });
+        if purpose == Purpose::Totals && self.interest.finds_leaks {
+            self.window_mut(purpose).into_iter().for_each(|open| open.window.keep_only_leaks());
+        }
         self.drop_handles(purpose);
     }
 

@@ -73,8 +73,7 @@ impl<M: Memory> Walker<'_, M> {
         match partial {
             _ if is_entering => self.push_compiled(jvm, method, None),
             Some(_) if frame_bytes > 0 => self.push_leaving(jvm, method, frame.pc),
-            // Many pcs share a record, and its pc stands for them all.
-            _ => self.push_compiled(jvm, method, method.record_from(frame.pc).map(|record| record.pc)),
+            _ => self.push_interrupted(jvm, method, frame.pc),
         }?;
         let expected = partial.or_else(|| self.caller_at(self.without_pushes(frame).sp + frame_bytes));
         // Rare sequences move the stack pointer in ways that we do not decode; then we search.

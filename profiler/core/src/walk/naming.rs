@@ -19,10 +19,36 @@ impl<M: Memory> Walker<'_, M> {
         compiled: CompiledMethod<'_, M>,
         pc: Option<Address>,
     ) -> Option<()> {
+        self.push_scopes(jvm, compiled, pc, false)
+    }
+
+    /// For a pc that may lie between two records. Many pcs share a record, and its pc stands for them all.
+    pub(super) fn push_interrupted(
+        &mut self,
+        jvm: &Layout,
+        compiled: CompiledMethod<'_, M>,
+        pc: Address,
+    ) -> Option<()> {
+        let is_inexact = compiled.compile_id()? < jvm.code.first_exact_id;
+        self.push_scopes(jvm, compiled, compiled.record_from(pc).map(|record| record.pc), is_inexact)
+    }
+
+    fn push_scopes(
+        &mut self,
+        jvm: &Layout,
+        compiled: CompiledMethod<'_, M>,
+        pc: Option<Address>,
+        is_inexact: bool,
+    ) -> Option<()> {
         const DEEPEST_INLINING: u32 = 256;
         let memory = self.memory;
-        let key = compiled_key(compiled.compile_id()?, pc.unwrap_or(compiled.blob.address));
+        // A call at the same record is exact, and so another site.
+        let id = compiled.compile_id()? | u64::from(is_inexact) << 63;
+        let key = compiled_key(id, pc.unwrap_or(compiled.blob.address));
         self.out.define(key, |definition| {
+            if is_inexact {
+                definition.inexact()?;
+            }
             let tier = if compiled.is_c1() { FrameKind::C1Compiled } else { FrameKind::Compiled };
             let mut define = |address: Address, kind: FrameKind, index: Option<u16>| {
                 define_method(

@@ -27,6 +27,8 @@ mod methods;
 #[cfg(target_os = "linux")]
 mod native_frames;
 #[cfg(target_os = "linux")]
+mod native_leaks;
+#[cfg(target_os = "linux")]
 mod neighbours;
 #[cfg(target_os = "linux")]
 mod page;

@@ -5,7 +5,9 @@ use pyrite_e2e::{
     jvm_since, native_library, setting,
 };
 
-use crate::profiling::{assert_near, has, interval_millis, is_marker, javac, printed, profile, read_jfr};
+use crate::profiling::{
+    asprof, assert_near, has, interval_millis, is_marker, javac, printed, profile, read_jfr, wait_for_samples,
+};
 
 /// The methods that the JVM or its launcher calls at the bottom of a stack.
 fn is_true_root(frame: &str) -> bool {
@@ -264,5 +266,29 @@ fn the_fallback_works_on_request_on_every_jdk() {
             stacks.count_where(|frames| frames[0] == "Split.main" && has(frames, "Split.sixty")) > 50,
             "{stacks}"
         );
+    });
+}
+
+#[test]
+fn code_that_was_compiled_before_an_attach_is_marked_as_inexact() {
+    each_jvm(|jvm| {
+        let exact = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
+        for (flags, is_marked) in [(&exact[..0], true), (&exact[..], false)] {
+            // With -Xbatch, the loop is compiled by the time of its first progress.
+            let mut app =
+                jvm.workload("Inlined").flags(flags).flags(["-Xbatch", "-XX:-TieredCompilation"]).spawn();
+            app.wait_for_line("progress");
+            asprof(&app, &["start", "-i", &format!("{}ms", interval_millis())]);
+            wait_for_samples(&app, 100);
+            let text = asprof(&app, &["stop", "-o", "flat"]).stdout;
+            assert_eq!(
+                text.lines().any(|line| line.contains(" Inlined.") && line.ends_with("(~)")),
+                is_marked,
+                "{text}"
+            );
+            let page = asprof(&app, &["dump", "-o", "flamegraph"]).stdout;
+            assert_eq!(page.contains("\n\"inexact\":"), is_marked);
+            app.finish().assert_success();
+        }
     });
 }

@@ -64,12 +64,18 @@ fn a_few_waiting_threads_have_their_time_names_stacks_and_reasons_under_each_col
     }
 }
 
+/// Samples of unequal weight tell as much as so many equal ones.
+fn effective_draws(profile: &Collapsed) -> f64 {
+    let squares: f64 = profile.stacks.iter().map(|(_, weight)| (*weight as f64).powi(2)).sum();
+    (profile.total() as f64).powi(2) / squares
+}
+
 #[test]
 fn the_time_of_many_waiting_threads_is_true_by_call_site() {
     for jvm in available([21, 25]).into_iter().map(jvm) {
         let app = waiting(&jvm, &[], 100_000, 20_000);
-        // Each line is at least one draw, and so many put 5% at more than three standard errors.
-        let profile = record(&app, &["-i", "10ms"], |profile| profile.stacks.len() > 16_000);
+        // So many put 5% at four standard errors.
+        let profile = record(&app, &["-i", "10ms"], |profile| effective_draws(profile) > 20_000.0);
         assert_sites(&profile, 100_000, &["stuck", "pool", "first", "second"]);
         app.finish().assert_success();
     }

@@ -154,9 +154,15 @@ impl Client<'_> {
             );
         }
         let extras = [
-            self.random.pick(&["alloc=4k", "alloc=64k", "alloc=4k,live", "alloc=4k,tlab"]),
-            self.random.pick(&["lock=0", "lock=1ms"]),
-            self.random.pick(&["nativemem", "nativemem=16k"]),
+            self.random.pick(&[
+                "alloc=4k",
+                "alloc=64k",
+                "alloc=4k,live",
+                "alloc=4k,live,paths=50ms",
+                "alloc=4k,tlab",
+            ]),
+            self.random.pick(&["lock=0", "lock=1ms", "lock=0,holders"]),
+            self.random.pick(&["nativemem", "nativemem=16k", "nativemem=16k,leak"]),
             "nativelock=0",
             self.random.pick(&["wall=1ms", "wall=7ms,nobatch"]),
             "keep=1",
@@ -184,6 +190,10 @@ impl Client<'_> {
         }
         if self.random.below(2) == 0 {
             command += &format!(",file={}", self.scratch.file(&format!("recording{name}.jfr")));
+        }
+        // These outputs refuse it.
+        if command.contains("keep=") || command.contains("file=") {
+            command = command.replace(",leak", "");
         }
         // All must walk alike, so a named recording mostly takes the default.
         if !name.is_empty() && !is_plain {

@@ -14,6 +14,7 @@
  * @property {number} size
  * @property {string[]} names
  * @property {string} category
+ * @property {string} [inexact]
  * @property {string} frame
  * @property {string} rise
  * @property {string} tiers
@@ -47,6 +48,7 @@
  * @property {StoredGraph} info
  * @property {string[]} names The root's name is the last.
  * @property {Uint8Array} category Per name.
+ * @property {Float64Array} inexact Per name, or empty: 1 if its code was compiled without exact tables.
  * @property {Int32Array} frame Per node, an index into `names`.
  * @property {Int32Array} parent
  * @property {Int32Array} end
@@ -168,5 +170,5 @@ export function decodeGraph(info) {
   const tiers = decodeTiers(info.tiers, sumUp(parent, own.count), scale);
   const base = info.base ? decodeAmounts(info.base, scale) : null;
   const timeline = info.timeline ? decodeTimeline(info.timeline, scale) : null;
-  return { info, names, category, frame, parent, end, tiers, own, base, timeline };
+  return { info, names, category, inexact: decodeColumn(info.inexact ?? ""), frame, parent, end, tiers, own, base, timeline };
 }

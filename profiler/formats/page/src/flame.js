@@ -120,7 +120,8 @@ function paintFlame() {
       if (tile.box && tile.width > 30) {
         pen.globalAlpha = isFaded ? 0.7 : 1;
         pen.fillStyle = ink;
-        pen.fillText(fitLabel(pen, tile.box, tile.width - 9), Math.round(tile.x) + 4, top + ROW_HEIGHT / 2);
+        const mark = tile.box.model.graph.inexact[tile.box.frame] ? "~" : "";
+        pen.fillText(mark + fitLabel(pen, tile.box, tile.width - 9 - 7 * mark.length), Math.round(tile.x) + 4, top + ROW_HEIGHT / 2);
       }
     }
   }

@@ -105,5 +105,8 @@ function describeKind({ model, dark }, box) {
     Object.assign(bar.appendChild(element("span", "")).style, { flex: `${share} 0 0`, background: color });
     labels.append(element("li", "", swatch(color), `${TIER_PAINTS[tier].label.replace("Java, ", "")} ${(share * 100).toFixed(1)}%`));
   });
+  if (model.graph.inexact[box.frame]) {
+    labels.append(element("li", "muted", "~ Compiled before the profiler came: the time of inlined methods may be misplaced"));
+  }
   return [bar, labels];
 }

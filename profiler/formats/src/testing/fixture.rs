@@ -28,7 +28,7 @@ pub fn stack(profile: &mut Profile, frames: &[(&str, &str, &str, FrameKind)]) ->
             profile.methods.len() - 1
         }) as u32);
         let position = if kind.is_java() { depth as u32 + 1 } else { 0 };
-        let frame = Frame { method, kind, line: position * 10, bytecode_index: position };
+        let frame = Frame { method, kind, line: position * 10, bytecode_index: position, is_inexact: false };
         profile.stacks.push(StackNode { parent, frame });
         parent = Some(StackId(profile.stacks.len() as u32 - 1));
     }

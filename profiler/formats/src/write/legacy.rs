@@ -23,7 +23,7 @@ pub(super) fn write_text(profile: &Profile, view: &View, out: &mut Output) -> io
     for &node in report.stacks.iter().take(view.traces) {
         let count = report.tree.own[node as usize].count;
         writeln!(out, "Samples: {count} ({:.2}%)", share(count))?;
-        report.write_frames(node, out)?;
+        report.write_frames(node, false, out)?;
     }
     for &(label, amount) in report.leaves.iter().take(view.flat) {
         writeln!(out, "{:>6} ({:.2}%) {}", amount.count, share(amount.count), report.name(label))?;

@@ -8,12 +8,16 @@ use super::{Output, decimal, percent};
 use crate::call_tree::{Amount, CallTree, NodeId};
 use crate::growth::{AgeSpan, Growth};
 use crate::labels::{Category, LabelId, Spelling};
-use crate::model::{Detail, Profile, Sample, Series};
+use crate::model::{Detail, MemoryAccount, Profile, Sample, Series};
 use crate::names::escape;
 use crate::view::View;
 use crate::waits::is_of_jdk;
 
+const INEXACT: &str = "compiled before Pyrite came, so inlined methods' time may be misplaced. \
+                       Start the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
+
 pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Result<()> {
+    profile.memory.iter().try_for_each(|account| write_account(account, out))?;
     let all: Vec<&Series> = view.series(profile).collect();
     if all.is_empty() {
         return write_series(profile, &Series::default(), view, false, out);
@@ -25,6 +29,14 @@ pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Res
         write_series(profile, series, view, all.len() > 1, out)?;
     }
     Ok(())
+}
+
+fn write_account(account: &MemoryAccount, out: &mut Output) -> io::Result<()> {
+    writeln!(out, "--- Growth of resident memory ---")?;
+    for (name, bytes) in [("In all", account.total)].into_iter().chain(account.lines()) {
+        writeln!(out, "{name:<20}: {:>+9.1} MiB", bytes as f64 / f64::from(1 << 20))?;
+    }
+    writeln!(out)
 }
 
 fn write_series(
@@ -45,6 +57,9 @@ fn write_series(
     for (label, count) in &report.failures {
         writeln!(out, "{label:<20}: {} ({:.2}%)", number(*count), percent(*count, report.samples_due))?;
     }
+    if report.tree.labels.all().iter().any(|label| label.is_inexact) {
+        writeln!(out, "{:<20}: {INEXACT}", "Frames with (~)")?;
+    }
     writeln!(out)?;
     report.write_growth(out)?;
 
@@ -54,7 +69,7 @@ fn write_series(
         let (weight, count) = (number(weight), number(count));
         let plural = if count == "1" { "" } else { "s" };
         writeln!(out, "--- {weight} {unit} ({share:.2}%), {count} sample{plural}")?;
-        report.write_frames(node, out)?;
+        report.write_frames(node, true, out)?;
     }
 
     if view.flat > 0 {
@@ -63,7 +78,8 @@ fn write_series(
     }
     for &(label, Amount { count, weight }) in report.leaves.iter().take(view.flat) {
         let share = percent(weight, report.total.weight);
-        writeln!(out, "{:>12}  {share:>6.2}%  {:>7}  {}", number(weight), number(count), report.name(label))?;
+        let (name, mark) = (report.name(label), report.mark(label));
+        writeln!(out, "{:>12}  {share:>6.2}%  {:>7}  {name}{mark}", number(weight), number(count))?;
     }
     Ok(())
 }
@@ -142,9 +158,15 @@ impl<'v> Report<'v> {
         escape(&self.tree.labels.get(label).text, |_| false)
     }
 
-    pub fn write_frames(&self, node: NodeId, out: &mut Output) -> io::Result<()> {
+    fn mark(&self, label: LabelId) -> &'static str {
+        if self.tree.labels.get(label).is_inexact { " (~)" } else { "" }
+    }
+
+    /// With `marks`, an inexact leaf says so.
+    pub fn write_frames(&self, node: NodeId, marks: bool, out: &mut Output) -> io::Result<()> {
         for (index, label) in self.tree.path(node).enumerate() {
-            writeln!(out, "  [{index:>2}] {}", self.name(label))?;
+            let mark = if marks && index == 0 { self.mark(label) } else { "" };
+            writeln!(out, "  [{index:>2}] {}{mark}", self.name(label))?;
         }
         writeln!(out)
     }

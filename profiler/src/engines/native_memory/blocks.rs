@@ -69,7 +69,11 @@ fn map(length: usize) -> Option<&'static [Bucket]> {
     // SAFETY: the mapping is new, aligned and never unmapped, and zeros are empty buckets.
     unsafe {
         let start = libc::mmap64(std::ptr::null_mut(), length * size_of::<Bucket>(), access, flags, -1, 0);
-        (start != libc::MAP_FAILED).then(|| std::slice::from_raw_parts(start.cast(), length))
+        (start != libc::MAP_FAILED).then(|| {
+            // Like our allocator's, it is marked as ours.
+            libc::madvise(start, length * size_of::<Bucket>(), libc::MADV_RANDOM);
+            std::slice::from_raw_parts(start.cast(), length)
+        })
     }
 }
 

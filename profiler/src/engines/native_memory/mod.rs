@@ -1,9 +1,13 @@
-//! Native memory: calls of `malloc` and its kin, and the frees that tell a leak from the rest.
+//! Native memory: calls of `malloc`, `new` and `mmap`, and the frees that tell a leak from the rest.
 //!
 //! The hooks run under any lock and in forked children, so like a signal handler they never wait or allocate.
 
 mod blocks;
 mod events;
+mod mappings;
+mod new_libraries;
+mod operators;
+mod ranges;
 
 use std::ffi::{c_int, c_void};
 use std::hint::black_box;
@@ -37,6 +41,7 @@ static STATE: State = State {
     realloc: allocator(hook!(c"realloc", realloc_hook), "realloc_hook"),
     posix_memalign: allocator(hook!(c"posix_memalign", posix_memalign_hook), "posix_memalign_hook"),
     aligned_alloc: allocator(hook!(c"aligned_alloc", aligned_alloc_hook), "aligned_alloc_hook"),
+    memalign: allocator(hook!(c"memalign", memalign_hook), "memalign_hook"),
     free: hook!(c"free", free_hook),
     hooks: [
         &STATE.free,
@@ -45,6 +50,7 @@ static STATE: State = State {
         &STATE.calloc.hook,
         &STATE.posix_memalign.hook,
         &STATE.aligned_alloc.hook,
+        &STATE.memalign.hook,
     ],
     // An allocator that only some libraries use may have other wrappers, and would be counted twice.
     family: Family::new(&STATE.hooks).sparing_other_definitions(),
@@ -61,8 +67,9 @@ struct State {
     realloc: Allocator,
     posix_memalign: Allocator,
     aligned_alloc: Allocator,
+    memalign: Allocator,
     free: Hook,
-    hooks: [&'static Hook; 6],
+    hooks: [&'static Hook; 7],
     family: Family,
     /// The thread that is finding the wrappers, and the hooks that it has passed.
     probing_thread: AtomicU32,
@@ -82,7 +89,7 @@ const fn allocator(hook: Hook, leaf: &'static str) -> Allocator {
 }
 
 type Malloc = unsafe extern "C" fn(usize) -> *mut c_void;
-/// Also the type of `aligned_alloc`.
+/// Also the type of `aligned_alloc` and `memalign`.
 type Calloc = unsafe extern "C" fn(usize, usize) -> *mut c_void;
 type Realloc = unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void;
 type PosixMemalign = unsafe extern "C" fn(*mut *mut c_void, usize, usize) -> c_int;
@@ -100,8 +107,8 @@ impl Engine for NativeMemory {
     type Settings = Settings;
 
     fn settings(arguments: &Arguments) -> Result<Option<Settings>, Error> {
-        // Only a JFR file keeps the addresses and times by which a free finds its block.
-        let records_frees = !arguments.no_free && arguments.records_to_jfr_file();
+        // Other outputs do not keep the addresses and times by which a free finds its block.
+        let records_frees = arguments.leak || !arguments.no_free && arguments.records_to_jfr_file();
         Ok(arguments.native_mem.map(|interval| Settings { interval, records_frees }))
     }
 
@@ -113,6 +120,9 @@ impl Engine for NativeMemory {
     fn start(settings: &Settings, context: Context) -> Result<Self, Error> {
         let mut engine = Self(());
         hooks::add(&STATE.family, Some("nativemem"));
+        hooks::add(&mappings::FAMILY, Some("nativemem"));
+        operators::hook_if_needed();
+        new_libraries::watch();
         find_wrappers();
         engine.retune(settings, context)?;
         STATE.probing_thread.store(0, Relaxed);
@@ -120,11 +130,11 @@ impl Engine for NativeMemory {
     }
 
     fn retune(&mut self, settings: &Settings, context: Context) -> Result<bool, Error> {
-        if settings.records_frees
-            && !STATE.records_frees.load(Relaxed)
-            && !blocks::open(context.budget.queue())
-        {
-            return Err(Error::NoMemory("keeping track of native blocks. Add `nofree`"));
+        if settings.records_frees && !STATE.records_frees.load(Relaxed) {
+            ranges::clear();
+            if !blocks::open(context.budget.queue()) {
+                return Err(Error::NoMemory("keeping track of native blocks. Add `nofree`"));
+            }
         }
         STATE.records_frees.store(settings.records_frees, Relaxed);
         STATE.interval.store(settings.interval, Relaxed);
@@ -145,15 +155,10 @@ fn find_wrappers() {
     STATE.probing_thread.store(os::threads::current(), Relaxed);
     STATE.interval.store(0, Relaxed);
     let probe = |allocator: &Allocator, allocate: &dyn Fn() -> *mut c_void| {
-        if allocator.hook.original().is_null() {
-            return;
-        }
-        STATE.probed_calls.store(0, Relaxed);
-        let block = black_box(allocate());
-        allocator.is_wrapper.store(STATE.probed_calls.load(Relaxed) > 0, Relaxed);
         // SAFETY: the block is null or was just allocated.
-        unsafe { (STATE.free.enter::<Free>(0).next)(block) };
+        allocator.probe(allocate).inspect(|&block| unsafe { (STATE.free.enter::<Free>(0).next)(block) });
     };
+    operators::find_wrappers();
     // Route 0 is the original. Our own imports may lead through another tool, and from there to our hooks.
     // SAFETY: the types and the arguments are right, and each block is freed above.
     unsafe {
@@ -165,6 +170,7 @@ fn find_wrappers() {
             )
         });
         probe(&STATE.aligned_alloc, &|| (STATE.aligned_alloc.hook.enter::<Calloc>(0).next)(64, 64));
+        probe(&STATE.memalign, &|| (STATE.memalign.hook.enter::<Calloc>(0).next)(64, 64));
         probe(&STATE.posix_memalign, &|| {
             let mut block = std::ptr::null_mut();
             (STATE.posix_memalign.hook.enter::<PosixMemalign>(0).next)(&mut block, 64, 64);
@@ -177,11 +183,22 @@ impl Drop for NativeMemory {
     fn drop(&mut self) {
         STATE.records_frees.store(false, Relaxed);
         STATE.interval.store(IDLE, Relaxed);
-        hooks::remove(&STATE.family);
+        [&STATE.family, &mappings::FAMILY, &operators::FAMILY, &new_libraries::FAMILY]
+            .into_iter()
+            .for_each(hooks::remove);
     }
 }
 
 impl Allocator {
+    /// Finds out whether it is a wrapper. Returns the block that `allocate` gave, or `None` if there is no such function.
+    fn probe(&self, allocate: &dyn Fn() -> *mut c_void) -> Option<*mut c_void> {
+        self.hook.original().non_null()?;
+        STATE.probed_calls.store(0, Relaxed);
+        let block = black_box(allocate());
+        self.is_wrapper.store(STATE.probed_calls.load(Relaxed) > 0, Relaxed);
+        Some(block)
+    }
+
     #[inline(always)]
     fn returned<F>(&self, call: &Call<F>, block: *mut c_void, size: usize) -> *mut c_void {
         os::align_stack();
@@ -258,6 +275,14 @@ unsafe extern "C" fn aligned_alloc_hook<const ROUTE: usize>(alignment: usize, si
     unsafe {
         let call = STATE.aligned_alloc.hook.enter::<Calloc>(ROUTE);
         STATE.aligned_alloc.returned(&call, (call.next)(alignment, size), size)
+    }
+}
+
+unsafe extern "C" fn memalign_hook<const ROUTE: usize>(alignment: usize, size: usize) -> *mut c_void {
+    // SAFETY: see `free_hook`.
+    unsafe {
+        let call = STATE.memalign.hook.enter::<Calloc>(ROUTE);
+        STATE.memalign.returned(&call, (call.next)(alignment, size), size)
     }
 }
 

@@ -277,6 +277,38 @@ fn transactions_per_cpu(jvms: &mut [Running; 2], span: Duration) -> Result<[f64;
     Ok([0, 1].map(|jvm| (after[jvm][0] - before[jvm][0]) / (after[jvm][1] - before[jvm][1])))
 }
 
+pub fn virtual_threads(setup: &Setup) -> Result<()> {
+    for version in [21, 25] {
+        let rig = Rig::on_jdk(setup, version)?;
+        let [during, after] = in_turns(5, [Pyrite, Peer], |profiler| {
+            let mut jvm = Running::start(rig.java(profiler, "", &["VirtualService"]))?;
+            let (pid, mut rate) = (jvm.pid.clone(), |seconds| requests_per_second(&mut jvm, seconds));
+            // The compilers settle meanwhile.
+            rate(2)?;
+            let before = rate(2)?;
+            rig.switch(profiler, &pid, true, "event=wall")?;
+            let during = rate(3)?;
+            rig.switch(profiler, &pid, false, "")?;
+            let after = rate(2)?;
+            jvm.finish().map(|()| [during, after].map(|rate| 100.0 - 100.0 * rate / before))
+        })?;
+        show(
+            &format!("percent of the throughput of 10,000 virtual threads lost to wall, on JDK {version}"),
+            &during,
+        );
+        goal("  ours", during[0].median(), 3.0);
+        show("and once it has stopped", &after);
+    }
+    Ok(())
+}
+
+fn requests_per_second(jvm: &mut Running, seconds: u64) -> Result<f64> {
+    let before = jvm.ask()?;
+    std::thread::sleep(Duration::from_secs(seconds));
+    let after = jvm.ask()?;
+    Ok(1e9 * (after[0] - before[0]) / (after[1] - before[1]))
+}
+
 pub fn memory(setup: &Setup) -> Result<()> {
     let rig = Rig::new(setup)?;
     let [memory] = in_turns(3, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {

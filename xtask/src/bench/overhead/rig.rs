@@ -35,13 +35,17 @@ pub struct Samples {
 
 impl<'a> Rig<'a> {
     pub fn new(setup: &'a Setup<'a>) -> Result<Self> {
+        Self::on_jdk(setup, pins::MAIN_JDK)
+    }
+
+    pub fn on_jdk(setup: &'a Setup<'a>, version: u32) -> Result<Self> {
         ensure!(cfg!(target_os = "linux"), "the benchmarks of overhead read /proc, and so need Linux");
-        let (sh, cache, jdk) = (setup.project.shell()?, &setup.project.cache, setup.jdk(pins::MAIN_JDK)?);
+        let (sh, cache, jdk) = (setup.project.shell()?, &setup.project.cache, setup.jdk(version)?);
         let (jar, host) = (programs::program(cache, "async-profiler")?, setup.project.targets.host()?);
         let peer = format!("{}/{}", host.platform, host.library_name());
         sh.change_dir(&setup.work);
         run_quietly(cmd!(sh, "{jdk}/bin/jar xf {jar} {peer}"))?;
-        let classes = setup.workloads(&["Hello", "Costs", "Javac", "Database"])?;
+        let classes = setup.workloads(&["Hello", "Costs", "Javac", "Database", "VirtualService"])?;
         let source = setup.project.root.join("profiler/e2e/workloads/native/costs.c");
         run_quietly(cmd!(
             sh,

@@ -22,6 +22,10 @@ pub struct Family {
     hooks: &'static [&'static Hook],
     /// A library whose calls are bound to other definitions of these functions is left alone.
     spares_other_definitions: bool,
+    /// So is a library that defines one of these.
+    spared_definers: &'static [&'static CStr],
+    /// The hooks cannot pass a call on to another tool's.
+    needs_originals: bool,
     /// By the library's id and the slot's address.
     slots: Mutex<BTreeMap<(u16, Address), Slot>>,
 }
@@ -36,11 +40,27 @@ struct Slot {
 
 impl Family {
     pub const fn new(hooks: &'static [&'static Hook]) -> Self {
-        Self { hooks, spares_other_definitions: false, slots: Mutex::new(BTreeMap::new()) }
+        Self {
+            hooks,
+            spares_other_definitions: false,
+            spared_definers: &[],
+            needs_originals: false,
+            slots: Mutex::new(BTreeMap::new()),
+        }
     }
 
     pub const fn sparing_other_definitions(mut self) -> Self {
         self.spares_other_definitions = true;
+        self
+    }
+
+    pub const fn sparing_definers_of(mut self, functions: &'static [&'static CStr]) -> Self {
+        self.spared_definers = functions;
+        self
+    }
+
+    pub const fn needing_originals(mut self) -> Self {
+        self.needs_originals = true;
         self
     }
 
@@ -74,8 +94,10 @@ impl Family {
     pub fn redirect(&self, memory: Guarded, library: &Library) -> Outcome {
         // The handle waits until the library is fully relocated, and keeps it there while we write.
         let Some(held) = hold(library) else { return Outcome::Hooked };
+        let defines =
+            |name: &CStr| held.symbol(name).is_some_and(|export| library.code.text.contains(&export));
         // A profiler's calls, ours included, are not the application's.
-        if held.symbol(c"asprof_execute").is_some_and(|export| library.code.text.contains(&export)) {
+        if defines(c"asprof_execute") || self.spared_definers.iter().any(|name| defines(name)) {
             return Outcome::Hooked;
         }
         let slots = self.slots_of(memory, library, &held).unwrap_or_default();
@@ -101,6 +123,9 @@ impl Family {
                 && held.symbol(hook.name) != Some(held_now);
             let target = if is_unbound { hook.original() } else { held_now };
             if target != hook.original() && hook.displaced_by(target).is_none() {
+                if self.needs_originals {
+                    continue;
+                }
                 let owner = LoadedLibrary::containing(target);
                 let is_definition = owner.is_some_and(|owner| owner.symbol(hook.name) == Some(target));
                 if is_definition && is_call && self.spares_other_definitions {

@@ -1,5 +1,6 @@
 //! The samples of one span of time, over a tree in which stacks share their prefixes.
 
+mod blocks;
 mod thinning;
 
 use std::collections::TryReserveError;
@@ -11,6 +12,8 @@ use pyrite_formats::model::{
     Thread, ThreadId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use blocks::Blocks;
 
 use super::Resolver;
 use super::dictionary::{Dictionary, SiteId};
@@ -112,6 +115,8 @@ pub struct Window {
     lost: FxHashMap<Event, u64>,
     /// The sets of labels that the entries may refer to.
     label_sets: FxHashSet<u32>,
+    /// Present if the window keeps only the native blocks that have not been freed, each by itself.
+    blocks: Option<Blocks>,
 }
 
 impl Window {
@@ -131,7 +136,16 @@ impl Window {
             note_bytes: 0,
             lost,
             label_sets,
+            blocks: None,
         }
+    }
+
+    pub fn keep_only_leaks(&mut self) {
+        self.blocks = Some(Blocks::default());
+    }
+
+    pub fn end_drain(&mut self) {
+        self.blocks.iter_mut().for_each(Blocks::end_drain);
     }
 
     pub fn retention(&self) -> Retention {
@@ -173,6 +187,13 @@ impl Window {
         frames: Frames<'_>,
         dictionary: &Dictionary,
     ) -> Result<u32, TryReserveError> {
+        let blocks =
+            self.blocks.as_mut().filter(|_| matches!(observation.event, Event::Malloc | Event::Free));
+        let is_block = blocks.is_some();
+        if blocks.is_some_and(|blocks| !blocks.take(observation, &mut self.entries)) {
+            // Only wall samples are ever counted again.
+            return Ok(u32::MAX);
+        }
         self.entries.try_reserve(1)?;
         self.sums.try_reserve(1)?;
         self.label_sets.try_reserve(1)?;
@@ -187,7 +208,7 @@ impl Window {
                 (node, class)
             }
         };
-        let is_timeline = self.retention == Retention::Timeline;
+        let is_timeline = self.retention == Retention::Timeline || is_block;
         let subject = Subject {
             event: observation.event,
             node,
@@ -196,22 +217,32 @@ impl Window {
             detail: if is_timeline { observation.detail } else { observation.detail.without_numbers() },
         };
         let next = self.entries.len() as u32;
-        let index = if is_timeline { next } else { *self.sums.entry(subject).or_insert(next) };
-        if index == next {
-            let time_nanos = if is_timeline { observation.time_nanos } else { 0 };
-            let tags =
-                if is_timeline { Tags { virtual_thread: 0, ..observation.tags } } else { Tags::default() };
-            self.label_sets.extend((tags.labels != 0).then_some(tags.labels));
-            self.entries.push(Entry {
-                subject,
-                tags,
-                owner: observation.owner,
-                time_nanos,
-                count: 0,
-                weight: 0,
-            });
+        if !is_timeline
+            && let index = *self.sums.entry(subject).or_insert(next)
+            && index != next
+        {
+            self.extend(index, observation);
+            return Ok(index);
         }
-        self.extend(index, observation);
+        let Observation { owner, count, weight, .. } = *observation;
+        let time_nanos = if is_timeline { observation.time_nanos } else { 0 };
+        let tags = if self.retention == Retention::Timeline { observation.tags } else { Tags::default() };
+        self.label_sets.extend((tags.labels != 0).then_some(tags.labels));
+        self.entries.push(Entry {
+            subject,
+            tags: Tags { virtual_thread: 0, ..tags },
+            owner,
+            time_nanos,
+            count,
+            weight,
+        });
+        let Some(blocks) = self.blocks.as_mut().filter(|_| is_block) else { return Ok(next) };
+        let index = blocks
+            .vacant
+            .pop()
+            .inspect(|&vacant| _ = self.entries.swap_remove(vacant as usize))
+            .unwrap_or(next);
+        blocks.hold(index, &mut self.entries[index as usize]);
         Ok(index)
     }
 

@@ -129,6 +129,7 @@ impl Window {
         (self.children, self.sums, self.prefix_caches) = Default::default();
         shrink(&mut self.nodes);
         shrink(&mut self.entries);
+        self.blocks.iter_mut().for_each(|blocks| blocks.index(&mut self.entries));
         if self.children.try_reserve(self.nodes.len()).is_ok() {
             let nodes = self.nodes.iter().zip(0..);
             self.children.extend(nodes.map(|(node, index)| ((node.parent, node.site), NodeId(index))));

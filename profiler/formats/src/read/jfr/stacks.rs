@@ -185,7 +185,7 @@ impl<'a> Stacks<'a> {
         let kind = std::hint::select_unpredictable(is_typed_by_method, method.native_kind, kind);
         // An unknown line is -1.
         let [line, bytecode_index] = [line, bytecode_index].map(|number| (number as i32).max(0) as u32);
-        (Frame { method: method.id, kind, line, bytecode_index }, method.is_whole)
+        (Frame { method: method.id, kind, line, bytecode_index, is_inexact: false }, method.is_whole)
     }
 
     #[inline(always)]

@@ -117,6 +117,10 @@ fn write_frames(tree: &CallTree, order: &[(NodeId, u32)], out: &mut Output) -> i
     }
     write!(out, "]")?;
     write_column("category", used.iter().map(|&label| tree.labels.all()[label].category as u64), out)?;
+    let marks = used.iter().map(|&label| u64::from(tree.labels.all()[label].is_inexact));
+    if marks.clone().any(|mark| mark > 0) {
+        write_column("inexact", marks, out)?;
+    }
     write_column("frame", labels.map(|label| index_of[label]), out)
 }
 
