@@ -11,7 +11,7 @@ use pyrite_core::os;
 use super::chance;
 
 /// Rounds take at most one part in so many of the time.
-const REST_FACTOR: u32 = 60;
+const REST_FACTOR: u32 = 80;
 /// However long a round was held up, as by a collection.
 const LONGEST_REST: Duration = Duration::from_secs(2);
 /// A JVM that is ending never lets a call return.

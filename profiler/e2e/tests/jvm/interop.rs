@@ -1,5 +1,8 @@
 //! Other people's programs, fetched by package name, on our library and its files: `cargo xtask test --interop`.
 
+#[cfg(target_os = "linux")]
+mod recipes;
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -220,4 +223,24 @@ fn opentelemetrys_decoder_reads_the_librarys_and_the_converters_files() {
     let ([all, _], file) = (recordings(&scratch), scratch.file("alloc.otlp"));
     tool("jfrconv").args(["--alloc", "--total", &all, &file]).succeed();
     check(&file, &convert(&all, &["--alloc", "--total"]), "allocations in bytes every 65536");
+}
+
+/// The folder of its jars.
+#[cfg(target_os = "linux")]
+pub fn spring_boot() -> PathBuf {
+    external_tool("spring-boot").parent().unwrap().to_owned()
+}
+
+/// Compiles these sources of `clients/` against a folder of jars, and ours.
+#[cfg(target_os = "linux")]
+pub fn compile(sources: &[&str], libraries: &std::path::Path, classes: &str) {
+    let classpath = format!("{}/*:{}", libraries.display(), pyrite_e2e::jar("pyroscope.jar").display());
+    let javac = jvm(17).tool("javac").args([
+        "-J-XX:TieredStopAtLevel=1",
+        "-Xlint:all,-classfile",
+        "-Werror",
+        "-proc:none",
+    ]);
+    let sources = sources.iter().map(|name| repository().join(format!("profiler/e2e/clients/{name}.java")));
+    javac.args(["-cp", &classpath, "-d", classes]).args(sources).succeed();
 }

@@ -281,7 +281,11 @@ pub fn virtual_threads(setup: &Setup) -> Result<()> {
     for version in [21, 25] {
         let rig = Rig::on_jdk(setup, version)?;
         let [during, after] = in_turns(5, [Pyrite, Peer], |profiler| {
-            let mut jvm = Running::start(rig.java(profiler, "", &["VirtualService"]))?;
+            let mut jvm = Running::start(rig.java(
+                profiler,
+                "",
+                &["-XX:+EnableDynamicAgentLoading", "VirtualService"],
+            ))?;
             let (pid, mut rate) = (jvm.pid.clone(), |seconds| requests_per_second(&mut jvm, seconds));
             // The compilers settle meanwhile.
             rate(2)?;

@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pyrite_e2e::{Cmd, Launch, Receiver, Scratch, external_tool, jar, jvm, repository, workload_classes};
+use pyrite_e2e::{Cmd, Launch, Receiver, Scratch, external_tool, jar, jvm, workload_classes};
 
 use super::super::server::total;
 use super::super::{assert_within, spent};
 use super::{isolated, store};
+use crate::interop::{compile, spring_boot};
 
 fn configured(java: Launch, server: &Receiver, tmp: &Scratch) -> Launch {
     (java.flags([&format!("-Djava.io.tmpdir={}", tmp.path().display()), "-XX:TieredStopAtLevel=1"]))
@@ -18,27 +19,11 @@ fn configured(java: Launch, server: &Receiver, tmp: &Scratch) -> Launch {
         .env("PYROSCOPE_PROFILING_INTERVAL", "2ms")
 }
 
-fn compile(sources: &[&str], libraries: &Path, classes: &str) {
-    let classpath = format!("{}/*:{}", libraries.display(), jar("pyroscope.jar").display());
-    let javac = jvm(17).tool("javac").args([
-        "-J-XX:TieredStopAtLevel=1",
-        "-Xlint:all,-classfile",
-        "-Werror",
-        "-proc:none",
-    ]);
-    let sources = sources.iter().map(|name| repository().join(format!("profiler/e2e/clients/{name}.java")));
-    javac.args(["-cp", &classpath, "-d", classes]).args(sources).succeed();
-}
-
 fn copy_into(folder: &str, files: impl IntoIterator<Item = PathBuf>) {
     fs::create_dir_all(folder).unwrap();
     for file in files {
         fs::copy(&file, Path::new(folder).join(file.file_name().unwrap())).unwrap();
     }
-}
-
-fn spring_boot() -> PathBuf {
-    external_tool("spring-boot").parent().unwrap().to_owned()
 }
 
 fn jars_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
