@@ -110,8 +110,7 @@ impl<'v> Labels<'v> {
 
     /// Without filters, it spares a look at the label.
     pub fn matches(&self, id: LabelId) -> Matches {
-        let has_filters = !(self.view.include.is_empty() && self.view.exclude.is_empty());
-        if has_filters { self.get(id).matches } else { Matches::default() }
+        if self.view.has_filters() { self.get(id).matches } else { Matches::default() }
     }
 
     pub fn frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
@@ -141,7 +140,8 @@ impl<'v> Labels<'v> {
     pub fn thread(&mut self, thread: &Thread) -> LabelId {
         let text = names::thread_name(thread);
         let matches = self.test(&text).and(self.test(&thread.name));
-        self.intern(text, Category::Thread, 0, matches)
+        // One without an id is the same as a marker of that name, which is all that collapsed stacks make of it.
+        self.intern(text, if thread.id() == 0 { Category::Marker } else { Category::Thread }, 0, matches)
     }
 
     /// The frame that follows a sample's stack: its class or, if it has neither, a marker.
@@ -154,7 +154,7 @@ impl<'v> Labels<'v> {
             return Some(id);
         }
         let mut text = names::class_name(&profile.classes[class.0 as usize], self.style);
-        let matches = self.test(&text);
+        let matches = self.test(&text).and(self.test(&text.replace('.', "/")));
         if self.spelling == Spelling::Collapsed && (self.style.ann || !self.style.dot) {
             text.push_str(if outside_tlab { "_[k]" } else { "_[i]" });
         }
@@ -172,7 +172,7 @@ impl<'v> Labels<'v> {
     fn name_frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
         let method = profile.method(frame.method);
         let mut text = names::frame_name(method, frame, self.style);
-        let mut matches = self.test(&text);
+        let mut matches = if frame.kind.is_java() { self.test_java(&text) } else { self.test(&text) };
         if self.spelling == Spelling::Collapsed && self.style.sig && method.signature.contains(';') {
             text = text.replace(&method.signature, &method.signature.replace(';', "|"));
         }
@@ -194,6 +194,19 @@ impl<'v> Labels<'v> {
             _ => Category::Java,
         };
         self.intern(text, category, if self.spelling == Spelling::Located { frame.line } else { 0 }, matches)
+    }
+
+    /// A method's packages may be spelt with dots or with slashes, whichever the output has.
+    fn test_java(&self, name: &str) -> Matches {
+        if !self.view.has_filters() {
+            return Matches::default();
+        }
+        let end = name.split('(').next().and_then(|qualified| qualified.rfind('.'));
+        let (class, method) =
+            name.split_at(end.map_or(0, |end| names::without_hidden_tail(&name[..end]).len()));
+        let spellings =
+            [class.replace('/', "."), class.replace('.', "/")].map(|class| self.test(&(class + method)));
+        spellings[0].and(spellings[1])
     }
 
     fn test(&self, name: &str) -> Matches {

@@ -301,6 +301,11 @@ impl FrameKind {
 }
 
 impl Series {
+    /// Whether the two measure the same thing.
+    pub fn is_like(&self, other: &Series) -> bool {
+        self.event == other.event && (self.event != Event::Counter || self.name == other.name)
+    }
+
     /// The name that the user gave the event, or else its keyword.
     pub fn display_name(&self) -> &str {
         if self.name.is_empty() { self.event.keyword() } else { &self.name }

@@ -45,6 +45,8 @@ pub(crate) fn kind_suffix(kind: FrameKind) -> &'static str {
 pub(crate) fn thread_name(thread: &Thread) -> String {
     if thread.name.is_empty() {
         format!("[tid={}]", thread.id())
+    } else if thread.id() == 0 {
+        format!("[{}]", thread.name)
     } else {
         format!("[{} tid={}]", thread.name, thread.id())
     }

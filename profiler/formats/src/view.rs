@@ -101,6 +101,10 @@ impl fmt::Debug for Pattern {
 }
 
 impl View {
+    pub fn has_filters(&self) -> bool {
+        !(self.include.is_empty() && self.exclude.is_empty())
+    }
+
     /// The series that have stacks and are of the chosen event.
     pub(crate) fn series<'p>(&self, profile: &'p Profile) -> impl Iterator<Item = &'p Series> + use<'p> {
         let chosen = self.event;

@@ -77,7 +77,7 @@ pub fn convert(input: &[u8]) {
     let Ok(read::Reading { mut profile, title, .. }) = read::read(file, &options) else { return };
     let steps: [fn(&mut Profile); 4] = [
         read::classify,
-        read::unify_lambdas,
+        |profile| _ = read::make_comparable(&mut profile.clone(), profile),
         |profile| read::coarsen(profile, 10.0),
         |profile| *profile = read::merge(vec![profile.clone(), profile.clone()]),
     ];

@@ -42,9 +42,7 @@ pub fn write(
     let profile = &*profile;
     if profile.series.iter().all(|series| series.samples.is_empty()) {
         log!(Info, "No samples were collected");
-    } else if !(view.include.is_empty() && view.exclude.is_empty()
-        || pyrite_formats::has_visible_samples(profile, &view))
-    {
+    } else if view.has_filters() && !pyrite_formats::has_visible_samples(profile, &view) {
         log!(Info, "All samples were filtered out");
     }
     if let Some(account) = profile.memory.filter(|_| format != Format::Text) {

@@ -13,7 +13,7 @@ use crate::asprof::COMPATIBLE_VERSION;
 use crate::failure::{Failure, Result, show};
 
 const AFTER_HELP: &str = "\
-Inputs are JFR, collapsed stacks, pprof or Pyrite's pages, plain or gzipped; - is standard input or output.
+Inputs are JFR, collapsed stacks, pprof or pages, plain or in gzip, zip or LZ4; - is standard input or output.
 Several inputs are merged into an output file, or converted one by one into a directory.
 
 Examples:

@@ -159,7 +159,7 @@ pub fn short_name(path: &Path) -> String {
 
 fn stem(input: &Path) -> String {
     let name = short_name(input);
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    let name = [".gz", ".zip", ".lz4"].iter().find_map(|packing| name.strip_suffix(packing)).unwrap_or(&name);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     if stem == STANDARD_STREAM || stem.is_empty() { "profile" } else { stem }.to_owned()
 }

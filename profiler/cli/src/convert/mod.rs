@@ -1,5 +1,6 @@
 //! `jfrconv [options] <input>... [<output>]`: from any profile format to any other.
 
+mod allocator;
 mod command_line;
 mod events;
 mod files;
@@ -11,6 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
+pub use allocator::Allocator;
 use command_line::Settings;
 pub use command_line::command;
 use files::{Job, STANDARD_STREAM};
@@ -41,14 +43,30 @@ fn run() -> Result<u8> {
 fn convert(job: &Job, settings: &Settings) -> Result<()> {
     let mut view = settings.view.clone();
     let mut profiles = Vec::new();
+    let mut absences = Vec::new();
     for input in &job.inputs {
-        let reading = load(input, job.target.format, settings)?;
-        view.title = view.title.or(reading.title);
-        view.total |= reading.total;
-        profiles.push(reading.profile);
+        match load(input, job.target.format, settings)? {
+            Ok(reading) => {
+                view.title = view.title.or(reading.title);
+                view.total |= reading.total;
+                profiles.push(reading.profile);
+            }
+            Err(absence) => absences.push(absence),
+        }
     }
-    let baseline = settings.diff.then(|| profiles.remove(0));
-    let profile = read::merge(profiles);
+    if !absences.is_empty() && (profiles.is_empty() || settings.diff) {
+        return Err(absences.remove(0));
+    }
+    absences.iter().for_each(|absence| tell(format_args!("Warning: {}", absence.cause)));
+    let mut baseline = settings.diff.then(|| profiles.remove(0));
+    let mut profile = read::merge(profiles);
+    if baseline.as_mut().is_some_and(|baseline| read::make_comparable(baseline, &mut profile)) && !view.total
+    {
+        tell(
+            "Note: the two were sampled at different intervals, so time or bytes are compared, as with --total",
+        );
+        view.total = true;
+    }
     view.style.ann = job.target.format == Format::Collapsed;
     view.title.get_or_insert_with(|| "Flame Graph".into());
     if !pyrite_formats::has_visible_samples(&profile, &view) {
@@ -88,7 +106,8 @@ fn write(
     compressed.try_finish()
 }
 
-fn load(input: &Path, format: Format, settings: &Settings) -> Result<Reading> {
+/// The inner failure is that of an input without the wanted samples, which a merge can do without.
+fn load(input: &Path, format: Format, settings: &Settings) -> Result<Result<Reading>> {
     let name = if input == Path::new(STANDARD_STREAM) {
         "standard input".into()
     } else {
@@ -106,7 +125,10 @@ fn load(input: &Path, format: Format, settings: &Settings) -> Result<Reading> {
     for warning in &reading.warnings {
         tell(format_args!("Warning: {name}: {warning}"));
     }
-    events::choose(&mut reading, &name, format, settings)?;
+    match events::choose(&mut reading, &name, format, settings) {
+        Err(absence) if reading.profile.series.is_empty() => return Ok(Err(absence)),
+        chosen => chosen?,
+    }
     // The losses of a leak report are among the warnings.
     for series in
         reading.profile.series.iter().filter(|series| series.lost > 0 && options.leak_tail.is_none())
@@ -114,9 +136,6 @@ fn load(input: &Path, format: Format, settings: &Settings) -> Result<Reading> {
         let recorded = series.samples.iter().fold(0, |sum: u64, sample| sum.saturating_add(sample.count));
         let loss = pyrite_formats::describe_loss(series.display_name(), recorded, series.lost);
         tell(format_args!("Warning: {name}: {loss}"));
-    }
-    if settings.diff {
-        read::unify_lambdas(&mut reading.profile);
     }
     if settings.reasons {
         pyrite_formats::waits::add_reasons(&mut reading.profile);
@@ -127,5 +146,5 @@ fn load(input: &Path, format: Format, settings: &Settings) -> Result<Reading> {
     if let Some(grain) = settings.grain {
         read::coarsen(&mut reading.profile, grain);
     }
-    Ok(reading)
+    Ok(Ok(reading))
 }

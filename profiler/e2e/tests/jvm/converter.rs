@@ -124,3 +124,45 @@ fn the_jar_runs_the_native_converter_and_cleans_up() {
     assert_refused(&launcher.arg("absent.jfr").run(), &["Could not open absent.jfr"]);
     assert_eq!(fs::read_dir(temporary.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn the_jdks_allocations_count_once_and_its_old_names_are_known() {
+    let scratch = Scratch::new();
+    let file = scratch.file("jdk.jfr");
+    jvm_since(21).workload("jdk21/JdkEvents").flag("-Xmx64m").arg(&file).succeed();
+    let allocated = convert(&file, &["--alloc", "--total"]);
+    crate::profiling::assert_near(allocated.count("JdkEvents.allocate") as f64 / 4e8, 1.0, 0.05, &allocated);
+    assert_eq!(convert(&file, &["--cpu"]).count("JdkEvents.main"), 20);
+}
+
+#[test]
+fn a_merge_goes_on_without_a_file_that_lacks_the_event() {
+    let scratch = Scratch::new();
+    let [busy, idle] = [("busy", "wall=1ms"), ("idle", "lock=1000s")].map(|(name, event)| {
+        let file = scratch.file(&format!("{name}.jfr"));
+        default_jvm().workload("Hello").agent(format!("start,{event},file={file}")).succeed();
+        file
+    });
+    let merge =
+        |files: [&str; 2]| tool("jfrconv").args(["--wall", "-o", "collapsed"]).args(files).arg("-").run();
+    let merged = merge([&idle, &busy]);
+    assert_eq!(Collapsed::parse(&merged.stdout).total(), convert(&busy, &["--wall"]).total());
+    assert!(merged.status.success() && merged.stderr.contains("idle.jfr has no samples"), "{merged}");
+    assert_eq!(merge([&idle, &idle]).status.code(), Some(1));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_lack_of_memory_is_told_with_its_cure() {
+    let scratch = Scratch::new();
+    let file = scratch.file("large.collapsed");
+    fs::write(&file, (0..600_000).map(|number| format!("main;f{number};g{number} 1\n")).collect::<String>())
+        .unwrap();
+    let limited = tool("jfrconv").wrapped_in(["sh", "-c", "ulimit -v 60000; exec \"$@\"", "sh"]);
+    let output = limited.args([&file, &scratch.file("large.html")]).run();
+    assert!(
+        output.status.code() == Some(1) && output.stderr.starts_with("There is not enough memory"),
+        "{output}"
+    );
+    assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 1);
+}

@@ -225,6 +225,19 @@ fn opentelemetrys_decoder_reads_the_librarys_and_the_converters_files() {
     check(&file, &convert(&all, &["--alloc", "--total"]), "allocations in bytes every 65536");
 }
 
+#[test]
+fn the_released_converters_page_is_read_back_whole() {
+    let scratch = Scratch::new();
+    let [recording, page] = ["javac.jfr", "javac.html"].map(|name| scratch.file(name));
+    javac(&default_jvm(), "1000")
+        .agent(format!("start,event=ctimer,interval=2ms,file={recording}"))
+        .succeed();
+    let converter = briefly(default_jvm().java()).arg("-jar").arg(external_tool("jfr-converter"));
+    converter.args([&recording, &page]).succeed();
+    let (read_back, original) = (convert(&page, &[]), convert_with_released(&recording, &[]));
+    assert_same_totals(&totals(&read_back), &totals(&original), "the page");
+}
+
 /// The folder of its jars.
 #[cfg(target_os = "linux")]
 pub fn spring_boot() -> PathBuf {

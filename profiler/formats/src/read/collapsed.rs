@@ -9,6 +9,7 @@ use crate::model::{Event, Frame, Sample, Series, StackId};
 
 /// Counts are summed exactly, in units of ten to the minus this.
 const DECIMALS: u8 = 9;
+const NOT_A_COUNT: &str = "is not a count; each line should be frames joined by `;`, a space and a number";
 
 pub(super) fn read(text: &mut Text) -> Result<Reading> {
     let mut stacks = Stacks::default();
@@ -24,11 +25,20 @@ pub(super) fn read(text: &mut Text) -> Result<Reading> {
     if let Some((number, bytes)) = unended {
         let lacks_count =
             split(&bytes).is_some_and(|(_, count)| !count.first().is_some_and(u8::is_ascii_digit));
-        if text.is_cut() || (lacks_count && !stacks.sums.is_empty()) {
+        if text.is_cut() || (lacks_count && stacks.lines > 0) {
             warnings.push(format!("line {number} is cut off, and was left out"));
         } else {
             stacks.add(&Line { number, bytes: &bytes, is_ended: false })?;
         }
+    }
+    warnings.extend(stacks.end_pairs(true)?);
+    if let Some((Error(first), count)) = stacks.strays.take() {
+        // Text that is mostly something else is no profile.
+        if count > stacks.lines {
+            return Err(Error(first));
+        }
+        warnings
+            .push(format!("{count} of {} lines were left out. The first is {first}", count + stacks.lines));
     }
     if stacks.sums.is_empty() {
         return Err(Error("the text has no stacks; each line should be like `main;run;work 12`".into()));
@@ -43,20 +53,59 @@ struct Stacks {
     frames: Vec<Frame>,
     index_of: FxHashMap<Option<StackId>, usize>,
     sums: Vec<(Option<StackId>, u128)>,
+    /// Those that had a count.
+    lines: u64,
+    /// What is wrong with the first line that had none, and their number.
+    strays: Option<(Error, u64)>,
+    /// While every line may have two counts, as in a difference, they wait here: the number, the rest and the last count.
+    pairs: Vec<(u64, Box<[u8]>, u128)>,
 }
 
 impl Stacks {
     fn add(&mut self, line: &Line) -> Result<()> {
         let Some((stack, count)) = split(line.bytes) else { return Ok(()) };
-        let fail = |cause: String| Error(format!("line {}: {cause}", line.number));
-        let count = parse_count(count).map_err(|cause| {
+        let describe = |cause| {
             let word: String = String::from_utf8_lossy(count).chars().take(60).collect();
-            fail(format!("{word:?} {cause}"))
-        })?;
+            Error(format!("line {}: {word:?} {cause}", line.number))
+        };
+        let count = match parse_count(count) {
+            Ok(count) => count,
+            Err(NOT_A_COUNT) => {
+                self.strays.get_or_insert_with(|| (describe(NOT_A_COUNT), 0)).1 += 1;
+                return Ok(());
+            }
+            Err(cause) => return Err(describe(cause)),
+        };
+        self.lines += 1;
+        if self.sums.is_empty() && split_first_count(stack).is_some() {
+            self.pairs.push((line.number, stack.into(), count));
+            return Ok(());
+        }
+        self.end_pairs(false)?;
+        self.add_stack(line.number, stack, count)
+    }
+
+    /// Adds the lines that wait. If they are not all, their numbers were the ends of names. Returns a warning.
+    fn end_pairs(&mut self, are_all: bool) -> Result<Option<String>> {
+        let mut totals = [0.0; 2];
+        let is_difference = are_all && !self.pairs.is_empty();
+        for (number, rest, count) in std::mem::take(&mut self.pairs) {
+            let (stack, older) = split_first_count(&rest).filter(|_| are_all).unwrap_or((&rest, 0));
+            totals = [totals[0] + older as f64, totals[1] + count as f64];
+            self.add_stack(number, stack, count)?;
+        }
+        let [older, newer] = totals.map(|total| total / 10_f64.powi(DECIMALS.into()));
+        Ok(is_difference
+            .then(|| format!("the lines compare two profiles, of {older} and {newer}; the newer was read")))
+    }
+
+    fn add_stack(&mut self, line_number: u64, stack: &[u8], count: u128) -> Result<()> {
         self.frames.clear();
         for name in stack.rsplit(|&byte| byte == b';').filter(|name| !name.is_empty()) {
             if self.frames.len() == MAX_DEPTH {
-                return Err(fail(format!("the stack has more than the limit of {MAX_DEPTH} frames")));
+                return Err(Error(format!(
+                    "line {line_number}: the stack has more than the limit of {MAX_DEPTH} frames"
+                )));
             }
             let frame = self.by_name.get(name).copied().unwrap_or_else(|| {
                 let (method, kind) = frame_text::parse(&frame_text::unescape(&String::from_utf8_lossy(name)));
@@ -115,6 +164,12 @@ fn split(line: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((stack, count))
 }
 
+/// For what precedes a line's last count: the stack and another count, if it ends in one.
+fn split_first_count(rest: &[u8]) -> Option<(&[u8], u128)> {
+    let (stack, count) = split(rest).filter(|(stack, _)| !stack.is_empty())?;
+    Some((stack, parse_count(count).ok()?))
+}
+
 /// The length of the white space that ends `text`, counting the no-break space, zeros and DOS's end of file.
 fn space_at_end(text: &[u8]) -> usize {
     match text {
@@ -133,8 +188,6 @@ fn trim(mut text: &[u8]) -> &[u8] {
 
 /// Reads `12`, `12.5` or `1.25e1` exactly, in units of [`DECIMALS`].
 fn parse_count(word: &[u8]) -> std::result::Result<u128, &'static str> {
-    const NOT_A_COUNT: &str =
-        "is not a count; each line should be frames joined by `;`, a space and a number";
     let word = std::str::from_utf8(word).map_err(|_| NOT_A_COUNT)?;
     let word = word.strip_prefix('+').unwrap_or(word);
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());

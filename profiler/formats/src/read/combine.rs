@@ -64,14 +64,3 @@ pub fn coarsen(profile: &mut Profile, grain: f64) {
         }
     }
 }
-
-/// Names lambdas' classes alike in every run: JDKs differ in their separators, and older ones number
-/// them in the order of first use.
-pub fn unify_lambdas(profile: &mut Profile) {
-    const LAMBDA: &str = "$$Lambda";
-    for method in &mut profile.methods {
-        if let Some((host, _)) = method.owner.split_once(LAMBDA) {
-            method.owner = host.replace('.', "/") + LAMBDA;
-        }
-    }
-}

@@ -4,10 +4,13 @@ mod builder;
 mod classify;
 mod collapsed;
 mod combine;
+mod comparison;
 mod frame_text;
 mod jfr;
 mod options;
+mod packing;
 mod page;
+mod peer_page;
 mod pprof;
 mod text_input;
 
@@ -15,8 +18,11 @@ use std::fmt;
 use std::io::{self, Read};
 
 pub use classify::classify;
-pub use combine::{coarsen, merge, mix_series, unify_lambdas};
+pub use combine::{coarsen, merge, mix_series};
+pub use comparison::make_comparable;
 pub use options::{Moment, ReadOptions, Source, States};
+
+use packing::Packing;
 
 use crate::model::Profile;
 
@@ -64,24 +70,13 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Reads JFR, collapsed stacks, pprof or one of our pages, each plain or gzipped.
+/// Reads JFR, collapsed stacks, pprof or a page, each plain or packed with gzip, zip or LZ4.
 pub fn read(mut input: impl Read, options: &ReadOptions) -> Result<Reading> {
     let mut input = Input::new(&mut input)?;
-    if !input.head.starts_with(&[0x1f, 0x8b]) {
-        return read_plain(&mut input, options);
+    match Packing::of(&input.head) {
+        None => read_plain(&mut input, options),
+        Some(packing) => packing.read(input, options),
     }
-    let mut inflated = flate2::read::MultiGzDecoder::new(input);
-    let mut input = Input::new(&mut inflated)?;
-    let mut reading = read_plain(&mut input, options).map_err(|Error(message)| {
-        Error(format!(
-            "{message} ({})",
-            if input.is_cut { "the gzip data is cut off" } else { "after gunzip" }
-        ))
-    })?;
-    if input.is_cut && reading.warnings.is_empty() {
-        reading.warnings.push("the gzip data is cut off; what came before the cut was read".into());
-    }
-    Ok(reading)
 }
 
 fn read_plain(input: &mut Input, options: &ReadOptions) -> Result<Reading> {
@@ -89,17 +84,15 @@ fn read_plain(input: &mut Input, options: &ReadOptions) -> Result<Reading> {
     let refuse = |what: &str| {
         Err(Error::at_byte(
             0,
-            format_args!("this is {what}; give JFR, collapsed stacks, pprof or a page written by Pyrite"),
+            format_args!("this is {what}; give JFR, collapsed stacks, pprof or a flame graph's page"),
         ))
     };
     if head.is_empty() {
         Err(Error("the input is empty; was the profiler stopped before it wrote anything?".into()))
     } else if head.starts_with(crate::jfr::MAGIC) {
         jfr::read(input, options)
-    } else if head.starts_with(&[0x1f, 0x8b]) {
-        refuse("gzip inside gzip")
-    } else if head.starts_with(b"PK\x03\x04") {
-        refuse("a zip archive, which must be unpacked first")
+    } else if Packing::of(head).is_some() {
+        refuse("packed twice, and must be unpacked once first")
     } else if head.starts_with(b"PERFILE2") {
         refuse("perf.data, which `perf script | stackcollapse-perf.pl` turns into collapsed stacks")
     } else if text_input::is_text(head) {
@@ -131,6 +124,12 @@ impl<'a> Input<'a> {
         let mut head = Vec::new();
         input.fill(&mut head, 1024)?;
         Ok(Input { head, position: 0, ..input })
+    }
+
+    /// Puts bytes back, to be read again.
+    fn unread(&mut self, bytes: &[u8]) {
+        self.head.splice(..std::mem::take(&mut self.head_used), bytes.iter().copied());
+        self.position -= bytes.len() as u64;
     }
 
     /// Appends `length` bytes, or fewer at the end, and returns their number.

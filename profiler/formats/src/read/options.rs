@@ -29,6 +29,10 @@ impl ReadOptions {
         self.latency_nanos.is_some() || self.tag.is_some()
     }
 
+    pub(super) fn needs_times(&self) -> bool {
+        self.time_step_nanos.is_some() || self.from.is_some() || self.to.is_some()
+    }
+
     /// Whether some filter can be applied only once the whole recording is known.
     pub(super) fn filters_late(&self) -> bool {
         self.filters_by_span()

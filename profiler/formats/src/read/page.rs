@@ -11,9 +11,9 @@ pub(super) fn read(page: &[u8]) -> Result<Reading> {
     let find = |from: usize, text: &[u8]| {
         Some(from + page[from..].windows(text.len()).position(|found| found == text)?)
     };
-    let start = find(0, br#" id="pyrite-profile""#).and_then(|tag| find(tag, b">")).ok_or_else(|| {
-        Error("this page was not written by Pyrite; convert the recording that it was made from".into())
-    })? + 1;
+    let Some(start) = find(0, br#" id="pyrite-profile""#).and_then(|tag| Some(find(tag, b">")? + 1)) else {
+        return super::peer_page::read(&String::from_utf8_lossy(page));
+    };
     let end = find(start, b"</script")
         .ok_or_else(|| Error::at_byte(page.len() as u64, "the page is cut off inside its data"))?;
     let data: Value = serde_json::from_slice(&page[start..end]).map_err(|error| {

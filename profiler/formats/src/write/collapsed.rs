@@ -18,8 +18,9 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let mut tree = CallTree::new(view, Spelling::Collapsed);
     let mut columns = Vec::new();
+    let newer = view.series(profile).next();
     for profile in baseline.into_iter().chain([profile]) {
-        let series = view.series(profile).next();
+        let series = view.series(profile).find(|series| newer.is_none_or(|newer| newer.is_like(series)));
         if let Some(series) = series {
             tree.add(profile, series, |_, _| {});
             tree.add_lost(series);

@@ -85,7 +85,7 @@ pub fn write_difference(
 /// Whether any sample passes the view's filters.
 pub fn has_visible_samples(profile: &Profile, view: &View) -> bool {
     view.series(profile).any(|series| {
-        if view.include.is_empty() && view.exclude.is_empty() {
+        if !view.has_filters() {
             return !series.samples.is_empty();
         }
         CallTree::of(profile, series, view, Spelling::Collapsed).own.iter().any(|own| !own.is_zero())

@@ -53,9 +53,13 @@ fn write_series(
     if named {
         writeln!(out, "{:<20}: {}", "Event", escape(series.display_name(), |_| false))?;
     }
-    writeln!(out, "{:<20}: {}", "Total samples", number(report.samples_due))?;
+    let shown = report.total.count.saturating_add(series.lost);
+    writeln!(out, "{:<20}: {}", "Total samples", number(shown))?;
+    if view.has_filters() {
+        writeln!(out, "{:<20}: {}", "Filtered out", number(report.samples_due - shown))?;
+    }
     for (label, count) in &report.failures {
-        writeln!(out, "{label:<20}: {} ({:.2}%)", number(*count), percent(*count, report.samples_due))?;
+        writeln!(out, "{label:<20}: {} ({:.2}%)", number(*count), percent(*count, shown))?;
     }
     if report.tree.labels.all().iter().any(|label| label.is_inexact) {
         writeln!(out, "{:<20}: {INEXACT}", "Frames with (~)")?;

@@ -196,7 +196,7 @@ fn a_cut_file_gives_the_samples_before_the_cut() {
     let reading = open(&bytes[..cut]);
     assert_eq!(
         reading.warnings,
-        [format!("the recording is cut off at byte {cut}; all before the cut was read")]
+        [format!("the recording is cut off at byte {cut}; all that is whole was read")]
     );
     assert_eq!(stacks(&bytes[..cut]), "a/B.always 1000\na/B.only0 500\na/B.only1 500\n");
 }

@@ -133,7 +133,7 @@ fn states_and_spans_filter_samples() {
 }
 
 #[test]
-fn a_batch_of_wall_samples_counts_for_its_part_inside_a_span() {
+fn a_batch_of_wall_samples_is_spread_over_its_time() {
     let (thread, millis) = (Some(ThreadId(0)), |count: u64| count * MILLI);
     let batch =
         Sample { thread, count: 30, weight: millis(1500), detail: Detail::Sleeping, ..Sample::default() };
@@ -144,15 +144,59 @@ fn a_batch_of_wall_samples_counts_for_its_part_inside_a_span() {
         notes: vec![Note { time_nanos: millis(1025), kind: span }],
         ..fixture::profile()
     };
-    let version = Setting { event: None, name: "version".into(), value: "4.5-pyrite-0.1.0".into() };
-    let environment = Environment { settings: vec![version], ..Environment::default() };
-    let disk = Disk::default();
-    let mut writer =
-        JfrWriter::start(disk.clone(), profile.start_nanos, &environment, JfrOptions::default()).unwrap();
-    writer.append(&profile).unwrap();
+    let recording = bytes(&profile, Format::Jfr, &View::default());
+    let read = |options| read::read(&recording[..], &options).unwrap().profile;
+    let ten = [(10, millis(500))];
+    assert_eq!(sums(&read(ReadOptions { tag: Some("slow".into()), ..ReadOptions::default() })), ten);
 
-    let options = ReadOptions { tag: Some("slow".into()), ..ReadOptions::default() };
-    assert_eq!(sums(&read::read(&disk.bytes()[..], &options).unwrap().profile), [(10, millis(500))]);
+    let [from, to] = ["525", "1025"].map(|time| Moment::parse(time, |_| 0));
+    assert_eq!(sums(&read(ReadOptions { from, to, ..ReadOptions::default() })), ten);
+    let heatmap = read(ReadOptions { time_step_nanos: Some(millis(500)), ..ReadOptions::default() });
+    let mut cells: Vec<_> =
+        heatmap.series[0].samples.iter().map(|it| (it.time_nanos / MILLI, it.count)).collect();
+    cells.sort_unstable();
+    assert_eq!(cells, [(0, 10), (500, 10), (1000, 10), (1500, 1)]);
+}
+
+#[test]
+fn a_whole_recording_is_read_after_one_that_was_cut_off() {
+    let (whole, other) = (recording(), bytes(&fixture::profile(), Format::Jfr, &View::default()));
+    for kept in [100, other.len() / 2, other.len() - 40, other.len() - 1] {
+        let reading = open(&[&other[..kept], &whole].concat());
+        assert!(reading.warnings[0].starts_with(&format!("the recording is cut off at byte {kept};")));
+        assert_eq!(sums(&reading.profile).last(), sums(&open(&whole).profile).last());
+    }
+}
+
+/// async-profiler 2 wrote both as execution samples, and had no state to tell them apart.
+#[test]
+fn an_old_profilers_samples_are_of_the_recorded_event() {
+    let written = |event, name: &str, details: &[Detail]| {
+        let samples =
+            details.iter().map(|&detail| Sample { count: 1, detail, ..Sample::default() }).collect();
+        let series = Series { event, name: name.into(), interval: 10 * MILLI, samples, ..Series::default() };
+        let (disk, options) = (Disk::default(), JfrOptions { batch_wall: false, ..JfrOptions::default() });
+        let profile = Profile { series: vec![series], ..fixture::profile() };
+        let mut writer =
+            JfrWriter::start(disk.clone(), profile.start_nanos, &Environment::default(), options).unwrap();
+        writer.append(&profile).unwrap();
+        let mut bytes = disk.bytes();
+        while let Some(at) = bytes.windows(13).position(|word| word == b"STATE_DEFAULT") {
+            bytes[at..][..13].copy_from_slice(b"STATE_UNKNOWN");
+        }
+        bytes
+    };
+    let read = |bytes: &[u8], sources: &[Source]| {
+        let reading =
+            read::read(bytes, &ReadOptions { sources: sources.into(), ..ReadOptions::default() }).unwrap();
+        reading.sources.into_iter().zip(sums(&reading.profile)).collect::<Vec<_>>()
+    };
+    let wall = written(Event::Wall, "wall", &[Detail::Runnable, Detail::Sleeping, Detail::Sleeping]);
+    assert_eq!(read(&wall, &[]), [(Source::Wall, (3, 30 * MILLI))]);
+    assert_eq!(read(&wall, &[Source::Cpu]), [(Source::Cpu, (1, 10 * MILLI))]);
+    let cpu = written(Event::Cpu, "cpu", &[Detail::None; 2]);
+    assert_eq!(read(&cpu, &[]), [(Source::Cpu, (2, 20 * MILLI))]);
+    assert_eq!(read(&cpu, &[Source::Wall]), []);
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn long_input_is_read_across_blocks() {
     let lines = "a;\u{1f525}b 1\r\n".repeat(30_000);
     let utf16: Vec<u8> = format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(collapsed(&utf16), "a;\u{1f525}b 30000\n");
-    assert!(refusal((lines + "bad\n").as_bytes()).starts_with("line 30001:"));
+    assert!(refusal((lines + "bad -1\n").as_bytes()).starts_with("line 30001:"));
 }
 
 #[test]
@@ -73,19 +73,133 @@ fn bad_input_names_the_place_and_the_cause() {
     let cases: [(&[u8], &str); 11] = [
         (b"", "the input is empty"),
         (b"\n\n", "the text has no stacks"),
-        (b"a 1\nb;c\nd 1\n", "line 2: \"b;c\" is not a count"),
+        (b"a 1\nb;c\nd\n", "line 2: \"b;c\" is not a count"),
         (b"a 1,234\n", "line 1: \"1,234\" could mean two things"),
         (b"a -4\n", "line 1: \"-4\" is negative"),
         (b"a 1e30\n", "line 1: \"1e30\" is more than"),
         (b"a 18446744073709551615\nb 1\n", "the counts add up to more"),
         (deep.as_bytes(), "line 1: the stack has more than the limit"),
         (b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03", "byte 0: this is binary data"),
-        (b"<!DOCTYPE html><p>hello", "this page was not written by Pyrite"),
+        (b"<!DOCTYPE html><p>hello", "this page is neither Pyrite's nor"),
         (b"<html><script id=\"pyrite-profile\">{\"version\":2}</script>", "the page has data of version 2"),
     ];
     for (input, expected) in cases {
         assert!(refusal(input).starts_with(expected), "{}", refusal(input));
     }
+}
+
+#[test]
+fn stray_lines_are_left_out_with_a_warning() {
+    let input = format!("Profiling started\n{CLEAN}done 12V\n");
+    assert_eq!(collapsed(input.as_bytes()), CLEAN);
+    let warnings = open(input.as_bytes()).warnings;
+    assert!(
+        warnings[0].starts_with("2 of 4 lines were left out. The first is line 1: \"started\""),
+        "{warnings:?}"
+    );
+}
+
+#[test]
+fn of_two_counts_on_every_line_the_newer_is_read() {
+    let input = b"main;parse 10 30\nmain;scan 2 5 7\nmain;gone 1.5 0\n";
+    assert_eq!(collapsed(input), "main;parse 30\nmain;scan 2 7\n");
+    assert_eq!(open(input).warnings, ["the lines compare two profiles, of 16.5 and 37; the newer was read"]);
+    assert_eq!(collapsed(b"worker 1 3\nworker 2 4\nmain 5\n"), "main 5\nworker 1 3\nworker 2 4\n");
+}
+
+#[test]
+fn zip_and_lz4_are_unpacked() {
+    let zip = |names: &[&str]| {
+        let mut archive = zip::ZipWriter::new_stream(Vec::new());
+        for name in names {
+            archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            archive.write_all(CLEAN.as_bytes()).unwrap();
+        }
+        archive.finish().unwrap().into_inner()
+    };
+    assert_eq!(collapsed(&zip(&["app.txt", "__MACOSX/._app.txt"])), CLEAN);
+    assert!(refusal(&zip(&["one", "two"])).starts_with("the zip archive holds 2 files"));
+    assert!(refusal(&gzip(&zip(&["one"]))).contains("packed twice"));
+    let mut lz4 = lz4_flex::frame::FrameEncoder::new(Vec::new());
+    lz4.write_all(CLEAN.as_bytes()).unwrap();
+    assert_eq!(collapsed(&lz4.finish().unwrap()), CLEAN);
+}
+
+#[test]
+fn async_profilers_page_gives_its_stacks() {
+    let page = "<!DOCTYPE html>\n<script>\nconst cpool = [\n'all',\n' a/Till.open',\n'\\'ring',\n' it\\'s'\n];\n\
+                unpack(cpool);\nn(3,12)\nu(9,9,0,0,8)\nu(18,4)\nu(27)\nf(27,2,5,1)\nf(17,1,4,3)\n</script>";
+    let view = View { style: NameStyle { ann: true, ..NameStyle::default() }, ..View::default() };
+    assert_eq!(
+        collapsed_with(page.as_bytes(), &view),
+        "a/Till.open_[0] 4\na/Till.open_[0];a/Till.ring_[i];it's 4\na/Till.open_[0];it's 1\na/Till.ring_[j] 3\n"
+    );
+    assert!(
+        refusal(page.replace("u(18,4)", "u(18,40)").as_bytes())
+            .starts_with("line 12: the page has a damaged box")
+    );
+    assert!(refusal(page.replace("</script>", "").as_bytes()).contains("cut off"));
+}
+
+#[test]
+fn filters_take_both_spellings_of_a_package_and_text_counts_what_they_keep() {
+    let profile = open(b"java/lang/Thread.run;App.work 3\njava.lang.Thread.run 2\nApp.main 10\n").profile;
+    for pattern in ["java.lang.*", "java/lang/*"] {
+        let view =
+            View { include: vec![pyrite_formats::Pattern::wildcard(pattern)], flat: 9, ..View::default() };
+        assert_eq!(
+            text(&profile, Format::Collapsed, &view),
+            "java.lang.Thread.run 2\njava/lang/Thread.run;App.work 3\n"
+        );
+        let report = text(&profile, Format::Text, &view);
+        assert!(report.contains("Total samples       : 5\nFiltered out        : 10\n"), "{report}");
+    }
+}
+
+fn difference(mut baseline: Profile, mut profile: Profile, view: View) -> String {
+    let total = read::make_comparable(&mut baseline, &mut profile);
+    let mut output = Vec::new();
+    pyrite_formats::write_difference(
+        &baseline,
+        &profile,
+        Format::Collapsed,
+        &View { total, ..view },
+        &mut output,
+    )
+    .unwrap();
+    String::from_utf8(output).unwrap()
+}
+
+/// The sums of the two columns, and whether each line has equal ones.
+fn columns(difference: &str) -> ([u64; 2], bool) {
+    let pair = |line: &str| [1, 0].map(|index| line.rsplit(' ').nth(index).unwrap().parse::<u64>().unwrap());
+    let pairs = || difference.lines().map(pair);
+    ([0, 1].map(|column| pairs().map(|pair| pair[column]).sum()), pairs().all(|[old, new]| old == new))
+}
+
+#[test]
+fn the_same_work_at_another_interval_and_with_other_thread_ids_is_no_difference() {
+    let (mut coarse, mut fine) = (profile(), profile());
+    (coarse.series[0].lost, fine.series[0].lost) = (0, 0);
+    fine.series[0].interval /= 5;
+    fine.series[0].samples.iter_mut().for_each(|sample| sample.count *= 5);
+    fine.threads.iter_mut().for_each(|thread| thread.os_id += 1000);
+    let view = View { threads: true, ..View::default() };
+    let as_text = open(text(&coarse, Format::Collapsed, &view).as_bytes()).profile;
+    let mixed = difference(as_text, coarse.clone(), view.clone());
+    assert_eq!(columns(&mixed), ([13; 2], true), "{mixed}");
+    assert_eq!(columns(&difference(coarse, fine, view)), ([130 * fixture::MILLI; 2], true));
+}
+
+#[test]
+fn each_event_is_compared_with_its_own_kind() {
+    let of = |event| View { event: Some(event), ..View::default() };
+    let mut only_cpu = profile();
+    only_cpu.series.truncate(1);
+    let ([before, after], _) = columns(&difference(profile(), only_cpu, of(Event::Lock)));
+    assert!(before > 0 && after == 0);
+    let ([before, after], _) = columns(&difference(open(b"main 5\n").profile, profile(), of(Event::Lock)));
+    assert!(before == 0 && after > 0);
 }
 
 #[test]

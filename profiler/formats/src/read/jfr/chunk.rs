@@ -1,5 +1,7 @@
 //! One chunk's header and records.
 
+use rustc_hash::FxHashSet;
+
 use super::cursor::{Cursor, Fault, Parsed};
 use super::events::{Contents, Events};
 use super::metadata::Metadata;
@@ -66,7 +68,11 @@ pub(super) fn parse(
     let (bytes, is_cut) = (&chunk[..], chunk.len() < header.size);
     // The links between checkpoints begin at the last, which a cut removes. So all are found by passing by.
     let (mut checkpoints, mut last_metadata) = (Vec::new(), None);
+    let (mut used_types, mut last_type) = (FxHashSet::default(), METADATA);
     each_record(bytes, is_cut, |start, type_id, cursor| {
+        if std::mem::replace(&mut last_type, type_id) != type_id {
+            used_types.insert(type_id);
+        }
         if type_id == CHECKPOINT {
             checkpoints.push(cursor);
         } else if type_id == METADATA && (start as u64 <= header.metadata_offset || is_cut) {
@@ -86,6 +92,7 @@ pub(super) fn parse(
         checkpoints.iter_mut().try_for_each(|cursor| pools.read_checkpoint(cursor))?;
     }
     let mut events = Events::new(&metadata, pools, header, first_start, is_cut, options);
+    events.count_allocations_once(&metadata, &used_types);
     each_record(bytes, is_cut, |_, type_id, mut cursor| events.read(type_id, &mut cursor))?;
     let (mut contents, stacks) = events.finish();
     let stacks = stacks.read(chunk, &mut contents.builder)?;

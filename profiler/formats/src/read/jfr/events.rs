@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chunk::Header;
 use super::cursor::{Cursor, Parsed};
@@ -23,6 +23,10 @@ pub(super) struct Contents {
     pub settings: Vec<(String, String)>,
     /// For finding leaks: each block, with its address in the detail, and each free, with a count of 0.
     pub blocks: Vec<Sample>,
+    /// Batches of wall samples, each with the time of its first, if single samples' times matter.
+    pub batches: Vec<Sample>,
+    /// It is of async-profiler 2, whose samples do not say whether they are of CPU or wall time. They are taken for wall.
+    pub is_undecided: bool,
     /// When frees were last reported as lost.
     pub lost_frees_at: Option<u64>,
     pub spans: Vec<(ThreadId, RangeInclusive<u64>)>,
@@ -34,7 +38,7 @@ impl Contents {
     /// Replaces the stand-ins. Of a chunk that is cut, samples with frames that cannot be named are dropped.
     pub fn place_stacks(&mut self, stacks: &[ReadStack], is_cut: bool) {
         let series = self.builder.profile.series.iter_mut().map(|series| &mut series.samples);
-        for samples in series.chain([&mut self.blocks]) {
+        for samples in series.chain([&mut self.blocks, &mut self.batches]) {
             samples.retain_mut(|sample| {
                 let Some(stack) = sample.stack.map(|stand_in| stacks[stand_in.0 as usize]) else {
                     return true;
@@ -137,10 +141,13 @@ impl<'a, 'm> Events<'a, 'm> {
                 ),
             ))
         });
+        let default_state = pools.state_key("STATE_DEFAULT");
+        let is_jdk = metadata.types.values().any(|declared| declared.name == "jdk.GarbageCollection");
+        let is_undecided = !is_jdk && default_state.is_none();
         Events {
-            contents: Contents { builder: new_builder(), ..Contents::default() },
+            contents: Contents { builder: new_builder(), is_undecided, ..Contents::default() },
             plans: plans.collect(),
-            default_state: pools.state_key("STATE_DEFAULT"),
+            default_state,
             runnable_state: pools.state_key("STATE_RUNNABLE"),
             pools,
             header,
@@ -151,11 +158,25 @@ impl<'a, 'm> Events<'a, 'm> {
         }
     }
 
+    /// The JDK can tell of the same bytes by its buffers and by samples. Buffers are exact, and a thread's first sample
+    /// also stands for all that it allocated before the recording.
+    pub fn count_allocations_once(&mut self, metadata: &Metadata, used_types: &FxHashSet<u64>) {
+        let used =
+            |name| used_types.iter().find(|id| metadata.types.get(id).is_some_and(|it| it.name == name));
+        let Some(samples) = used("jdk.ObjectAllocationSample") else { return };
+        let surplus = match used("jdk.ObjectAllocationInNewTLAB") {
+            Some(_) => Some(samples),
+            None => used("jdk.ObjectAllocationOutsideTLAB"),
+        };
+        self.plans.retain(|id, _| Some(id) != surplus);
+    }
+
     pub fn read(&mut self, type_id: u64, cursor: &mut Cursor<'a>) -> Parsed<()> {
         let Some((kind, plan)) = self.plans.get(&type_id) else { return Ok(()) };
         let values = plan.read(cursor)?;
         let state = Some(values.numbers[5]);
         match *kind {
+            Kind::Execution if self.contents.is_undecided => self.sample(Source::Wall, false, &values),
             // The JDK samples threads that run Java, on a CPU or not, so its samples serve as either kind.
             Kind::Execution if self.default_state.is_none() && self.options.sources == [Source::Wall] => {
                 self.sample(Source::Wall, false, &values);
@@ -192,8 +213,11 @@ impl<'a, 'm> Events<'a, 'm> {
         let [start, duration, thread, stack, class, state, size, estimate, address] = values.numbers;
         self.contents.present[source as usize] = true;
         let time = self.header.time(start);
-        let is_wanted = self.options.sources.is_empty() || self.options.sources.contains(&source);
-        if !is_wanted || !self.window.contains(&time) || !self.has_wanted_state(source, state) {
+        let wants = |source| self.options.sources.is_empty() || self.options.sources.contains(&source);
+        let is_wanted =
+            wants(source) || source == Source::Wall && self.contents.is_undecided && wants(Source::Cpu);
+        let is_batch = source == Source::Wall && size > 1 && self.options.needs_times();
+        if !is_wanted || !(is_batch || self.window.contains(&time)) || !self.has_wanted_state(source, state) {
             return;
         }
         let (count, weight, detail) = match source {
@@ -222,13 +246,15 @@ impl<'a, 'm> Events<'a, 'm> {
             self.contents.dropped = self.contents.dropped.saturating_add(count);
             return;
         }
-        let thread =
-            (self.options.threads || self.options.filters_late()).then(|| self.pools.thread(thread, builder));
+        let thread = (self.options.threads || self.options.filters_late() || is_batch)
+            .then(|| self.pools.thread(thread, builder));
         let sample = Sample { stack, thread, class, context: None, time_nanos: time, count, weight, detail };
         if source == Source::NativeMemory && self.options.leak_tail.is_some() {
             self.contents.blocks.push(sample);
         } else if self.options.filters_late() {
             builder.add(source as usize, sample);
+        } else if is_batch {
+            self.contents.batches.push(sample);
         } else {
             builder.add(
                 source as usize,

@@ -148,7 +148,8 @@ impl Metadata {
         match (name, class) {
             ("class", _) => {
                 declared = Some(id("id")?);
-                self.types.insert(id("id")?, Type { name: attribute("name").into(), fields: Vec::new() });
+                self.types
+                    .insert(id("id")?, Type { name: modern_name(attribute("name")), fields: Vec::new() });
             }
             ("field", Some(class)) => self.types.entry(class).or_default().fields.push(Field {
                 name: attribute("name").into(),
@@ -208,4 +209,10 @@ fn encoding(id: u64, declared: &Type) -> Encoding {
         "java.lang.String" => Encoding::Text,
         _ => Encoding::Structure(id),
     }
+}
+
+/// JDK 9 and 10 had other packages.
+fn modern_name(name: &str) -> String {
+    let rest = name.strip_prefix("com.oracle.jdk.").or_else(|| name.strip_prefix("com.oracle.jfr."));
+    rest.map_or_else(|| name.to_owned(), |rest| format!("jdk.{rest}"))
 }

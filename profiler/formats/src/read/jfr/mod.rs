@@ -36,10 +36,10 @@ pub(super) fn read(input: &mut Input, options: &ReadOptions) -> Result<Reading> 
             let offset = input.position;
             let locate = move |fault: Fault| Error::at_byte(offset + fault.at as u64, fault.cause);
             let (header, bytes) = next_chunk(input, locate)?;
-            is_last = header.is_none_or(|header| bytes.len() < header.size);
-            if is_last && !bytes.is_empty() {
-                cut_at = Some(offset + if header.is_some() { bytes.len() as u64 } else { 0 });
+            if header.map_or(!bytes.is_empty(), |header| bytes.len() < header.size) {
+                cut_at.get_or_insert(offset + if header.is_some() { bytes.len() as u64 } else { 0 });
             }
+            is_last = header.is_none();
             if let Some(header) = header {
                 let first_start = *first_start.get_or_insert(header.start_nanos);
                 let parse = move || chunk::parse(bytes, header, first_start, options).map_err(locate);
@@ -76,7 +76,7 @@ pub(super) fn read(input: &mut Input, options: &ReadOptions) -> Result<Reading> 
         }
         reading
             .warnings
-            .push(format!("the recording is cut off at byte {offset}; all before the cut was read{loss}"));
+            .push(format!("the recording is cut off at byte {offset}; all that is whole was read{loss}"));
     }
     Ok(reading)
 }
@@ -98,8 +98,22 @@ fn next_chunk(input: &mut Input, locate: impl Fn(Fault) -> Error) -> Result<(Opt
     let Some(header) = bytes.first_chunk() else { return Ok((None, bytes)) };
     let header = Header::parse(header).map_err(&locate)?;
     // The size of an unfinished chunk is a guess, so it is not trusted with much memory.
-    bytes.reserve(header.size.min(128 << 20));
+    bytes.reserve(header.size.min(128 << 20) + HEADER_SIZE);
     input.fill(&mut bytes, header.size - HEADER_SIZE)?;
+    let mut next = Vec::new();
+    input.fill(&mut next, HEADER_SIZE)?;
+    let is_whole = bytes.len() == header.size && (next.is_empty() || next.starts_with(MAGIC));
+    // A recording may have been appended to one that was cut off, and then begins inside this chunk.
+    let mut end = bytes.len();
+    bytes.extend(next);
+    if !is_whole {
+        let is_header = |bytes: &[u8]| {
+            bytes.starts_with(MAGIC) && bytes.first_chunk().is_some_and(|it| Header::parse(it).is_ok())
+        };
+        end = (HEADER_SIZE..end).find(|&at| is_header(&bytes[at..])).unwrap_or(end);
+    }
+    input.unread(&bytes[end..]);
+    bytes.truncate(end);
     Ok((Some(header), bytes))
 }
 

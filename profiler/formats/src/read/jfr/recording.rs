@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::chunk::Header;
 use super::events::{Contents, new_builder};
 use super::leaks::Leaks;
-use crate::model::{Event, Profile, Sample, Series, ThreadId};
+use crate::model::{Detail, Event, Profile, Sample, Series, Thread, ThreadId};
 use crate::read::builder::Builder;
 use crate::read::{ReadOptions, Reading, Source};
 
@@ -53,8 +53,11 @@ impl<'o> Recording<'o> {
         self.start = self.start.min(header.start_nanos);
         self.end = self.end.max(header.start_nanos.saturating_add(header.duration_nanos));
         self.dropped = self.dropped.saturating_add(chunk.dropped);
+        self.settings.extend(std::mem::take(&mut chunk.settings));
+        if chunk.is_undecided {
+            self.tell_cpu_from_wall(&mut chunk);
+        }
         self.present = std::array::from_fn(|index| self.present[index] || chunk.present[index]);
-        self.settings.extend(chunk.settings);
         for (source, series) in Source::ALL.into_iter().zip(&mut chunk.builder.profile.series) {
             self.describe(source, series);
             if matches!(source, Source::Cpu | Source::Wall) {
@@ -72,7 +75,7 @@ impl<'o> Recording<'o> {
         } else {
             let mut profile = std::mem::take(&mut chunk.builder).profile;
             let adopted = self.builder.adopt(&mut profile);
-            chunk.blocks.iter_mut().for_each(|block| *block = adopted(*block));
+            chunk.blocks.iter_mut().chain(&mut chunk.batches).for_each(|sample| *sample = adopted(*sample));
             for (thread, _) in &mut chunk.spans {
                 *thread =
                     adopted(Sample { thread: Some(*thread), ..Sample::default() }).thread.unwrap_or_default();
@@ -81,8 +84,38 @@ impl<'o> Recording<'o> {
                 self.add_series(index, series, &adopted);
             }
         }
+        chunk.batches.into_iter().for_each(|batch| self.add_batch(batch));
         self.spans.extend(chunk.spans);
         self.leaks.add(chunk.blocks, chunk.lost_frees_at);
+    }
+
+    /// By the recorded event. Of wall samples, those of running threads serve as CPU samples if only those are wanted.
+    fn tell_cpu_from_wall(&self, chunk: &mut Contents) {
+        let (cpu, wall) = (Source::Cpu as usize, Source::Wall as usize);
+        let is_wall = self.settings.get("event").is_some_and(|event| event == "wall");
+        if is_wall && (self.options.sources.is_empty() || self.options.sources.contains(&Source::Wall)) {
+            return;
+        }
+        let series = &mut chunk.builder.profile.series;
+        let samples = std::mem::take(&mut series[wall].samples).into_iter();
+        let running = samples.filter(|sample| !is_wall || sample.detail == Detail::Runnable);
+        series[cpu].samples.extend(running.map(|sample| Sample { detail: Detail::None, ..sample }));
+        chunk.present[cpu] = chunk.present[wall];
+        chunk.present[wall] &= is_wall;
+    }
+
+    fn add_batch(&mut self, batch: Sample) {
+        let (wall, first_start) = (Source::Wall as usize, self.first_start.unwrap_or(0));
+        let (profile, window) = (&self.builder.profile, super::window(self.options, first_start, None));
+        let interval = profile.series[wall].interval;
+        for (time, count) in spread(&batch, interval, &profile.threads, self.end) {
+            if window.contains(&time) {
+                let time_nanos = super::kept_time(time, first_start, self.options);
+                let (thread, weight) =
+                    (batch.thread.filter(|_| self.options.threads), count.saturating_mul(interval));
+                self.builder.add(wall, Sample { thread, time_nanos, count, weight, ..batch });
+            }
+        }
     }
 
     fn add_series(&mut self, index: usize, mut series: Series, adopted: &impl Fn(Sample) -> Sample) {
@@ -187,28 +220,40 @@ impl<'o> Recording<'o> {
             let begun = spans.partition_point(|&(owner, start, _)| (owner, start) <= (thread, time));
             spans[..begun].last().is_some_and(|&(owner, _, end)| owner == thread && time <= end)
         };
-        // Pyrite gives a batch of wall samples the time of the first, and the others follow at the interval.
-        let is_ours = self.settings.get("version").is_some_and(|version| version.contains("pyrite"));
         for series in &mut profile.series {
-            let interval = if is_ours && series.event == Event::Wall { series.interval } else { 0 };
+            let interval = if series.event == Event::Wall { series.interval } else { 0 };
             series.samples.retain_mut(|sample| {
-                let is_kept = |time: &u64| {
+                let is_kept = |(time, _): &(u64, u64)| {
                     window.contains(time) && (!self.options.filters_by_span() || in_span(sample, *time))
                 };
-                // A virtual thread's sample stands for other threads, rather than for later moments.
-                let is_drawn = sample.thread.is_some_and(|id| profile.threads[id.0 as usize].is_virtual());
-                let points = if interval == 0 || is_drawn { 1 } else { sample.count.clamp(1, MOST_POINTS) };
-                let step = interval.saturating_mul(sample.count / points);
-                let times =
-                    (0..points).map(|index| sample.time_nanos.saturating_add(index.saturating_mul(step)));
-                let kept =
-                    times.map(|time| time.min(self.end.max(sample.time_nanos))).filter(is_kept).count();
-                let part = |whole: u64| (u128::from(whole) * kept as u128 / u128::from(points)) as u64;
-                (sample.count, sample.weight) = (part(sample.count), part(sample.weight));
+                let kept: u64 =
+                    spread(sample, interval, &profile.threads, self.end).filter(is_kept).map(|it| it.1).sum();
+                sample.weight =
+                    (u128::from(sample.weight) * u128::from(kept) / u128::from(sample.count.max(1))) as u64;
+                sample.count = kept;
                 kept > 0
             });
         }
     }
+}
+
+/// The times of a batch's samples, each with their number there. It has that of the first, and the others follow at the
+/// interval, up to `end`.
+fn spread(
+    batch: &Sample,
+    interval: u64,
+    threads: &[Thread],
+    end: u64,
+) -> impl Iterator<Item = (u64, u64)> + use<> {
+    let Sample { time_nanos, count, .. } = *batch;
+    // A virtual thread's sample stands for other threads, rather than for later moments.
+    let is_drawn = batch.thread.is_some_and(|id| threads[id.0 as usize].is_virtual());
+    let points = if interval == 0 || is_drawn { 1 } else { count.clamp(1, MOST_POINTS) };
+    let before = move |point: u64| (u128::from(count) * u128::from(point) / u128::from(points)) as u64;
+    (0..points).map(move |point| {
+        let time = time_nanos.saturating_add(before(point).saturating_mul(interval));
+        (time.min(end.max(time_nanos)), before(point + 1) - before(point))
+    })
 }
 
 /// A profiler writes a bare number; the JDK writes `20 ms`.

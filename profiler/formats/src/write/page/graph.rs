@@ -70,15 +70,10 @@ pub(super) fn write(
     write!(out, "}}")
 }
 
-/// The series of the same event or, between files of one series each, whatever the baseline has.
+/// A recording of the JDK may have two series of CPU time.
 fn counterpart<'p>(baseline: &'p Profile, series: &Series, view: &View) -> Option<&'p Series> {
-    let only = view.series(baseline).next().filter(|_| view.series(baseline).count() == 1);
-    let untyped = |series: &Series| series.event == Event::Counter;
-    let alike = || view.series(baseline).filter(|other| other.event == series.event);
-    alike()
-        .find(|other| other.name == series.name)
-        .or(alike().next())
-        .or(only.filter(|only| untyped(only) || untyped(series)))
+    let alike = || view.series(baseline).filter(|other| other.is_like(series));
+    alike().find(|other| other.name == series.name).or(alike().next())
 }
 
 /// Replaces each frame's narrow callees by one marker, so that no one's own time is overstated.
