@@ -21,9 +21,9 @@ public class SlowLeak {
         final Map<Integer, Object> sessions = new HashMap<>();
     }
 
-    static final int STEPS = 4000;
+    static final int STEPS = 8000;
     static final Registry REGISTRY = new Registry();
-    static final Object[] TABLE = new Object[8000];
+    static final Object[] TABLE = new Object[10_000];
     static final Object[] CACHE = new Object[400];
     static final Object[] WEAK = new Object[STEPS];
     static volatile Object garbage;
@@ -43,7 +43,7 @@ public class SlowLeak {
             }
             LockSupport.parkNanos(start + step * 1_000_000L - System.nanoTime());
         }
-        System.out.println("rate " + STEPS * 4096 * 1_000_000_000L / (System.nanoTime() - start));
+        System.out.println("rate " + STEPS * 4096L * 1_000_000_000L / (System.nanoTime() - start));
         garbage = null;
         System.out.println("ready");
         Work.awaitEndOfInput();

@@ -33,9 +33,9 @@ static WAITING: Mutex<Vec<Arguments>> = Mutex::new(Vec::new());
 pub unsafe extern "system" fn Agent_OnLoad(
     java_vm: *mut JavaVM,
     options: *const c_char,
-    reserved: *mut c_void,
+    _: *mut c_void,
 ) -> i32 {
-    defer_to_first_copy!(c"Agent_OnLoad"(java_vm: *mut JavaVM, options: *const c_char, reserved: *mut c_void) -> i32);
+    super::copies::stand_alone();
     let load = || {
         // SAFETY: the JVM passes null or a C string.
         let Ok(arguments) = (unsafe { parse_command(options) }) else { return BAD_ARGUMENTS };

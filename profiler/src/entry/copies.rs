@@ -4,6 +4,7 @@
 //! copy passes every call from the JVM on to the first, installs nothing, and goes away with its loader.
 
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyrite_core::native;
 use pyrite_core::os::memory::Address;
@@ -31,13 +32,22 @@ macro_rules! defer_to_first_copy {
 }
 pub(super) use defer_to_first_copy;
 
-/// `None` if this copy is the first.
+static STANDS_ALONE: AtomicBool = AtomicBool::new(false);
+
+/// For a copy that `-agentpath` names: whoever lists two wants both.
+pub(super) fn stand_alone() {
+    STANDS_ALONE.store(true, Relaxed);
+}
+
+/// `None` if this copy is the first, or stands alone.
 pub(super) fn in_first_copy(export: &CStr) -> Option<Address> {
     let find = || {
         let names = native::names();
         let names =
             names.split_inclusive(|&byte| byte == 0).filter_map(|name| CStr::from_bytes_with_nul(name).ok());
-        let candidates = names.filter(|name| NAMES.iter().any(|part| name.to_string_lossy().contains(part)));
+        let is_ours =
+            |path: &str| NAMES.iter().any(|part| path.rsplit('/').next().is_some_and(|it| it.contains(part)));
+        let candidates = names.filter(|name| !STANDS_ALONE.load(Relaxed) && is_ours(&name.to_string_lossy()));
         let first = candidates.filter_map(|name| LoadedLibrary::named(Some(name))).find(is_this_version)?;
         let address =
             first.symbol(export).filter(|&it| !os::is_same_library(it, Address::of(VERSION.as_ptr())))?;

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os;
-use pyrite_core::os::resident::{self, Mapping};
+use pyrite_core::os::resident::{self, Mapping, PageMap};
 use pyrite_formats::Profile;
 use pyrite_formats::model::{Detail, Event, MemoryAccount, Sample};
 
@@ -71,6 +71,7 @@ fn measure(profile: &Profile) -> Option<MemoryAccount> {
         account.total += mapping.resident_bytes as i64;
         charge(&mut account, owner, mapping.resident_bytes as i64);
     }
+    let page_map = PageMap::open().ok();
     let blocks = profile.series.iter().filter(|series| series.event == Event::Malloc);
     for block in blocks.flat_map(|series| &series.samples) {
         let Detail::NativeMemory { address, size } = block.detail else { continue };
@@ -81,7 +82,8 @@ fn measure(profile: &Profile) -> Option<MemoryAccount> {
             continue;
         }
         // A small block shares its page with the allocator's own records, so it is as good as resident.
-        let share = if size < os::page_size() { 1.0 } else { resident::share(address..address + size) };
+        let pages = page_map.as_ref().filter(|_| size >= os::page_size());
+        let share = pages.and_then(|pages| pages.share(address..address + size).ok()).unwrap_or(1.0);
         let bytes = (block.weight as f64 * share) as i64;
         *(if is_mapping { &mut account.mappings } else { &mut account.malloc }) += bytes;
         // The kernel may have joined the block's mapping with a neighbour.

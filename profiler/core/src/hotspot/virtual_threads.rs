@@ -179,7 +179,7 @@ impl VirtualThreads {
     }
 }
 
-/// Takes one bin in `stride`. Whenever that has given too many threads, half are dropped and the stride doubles.
+/// Takes a random one of each `stride` bins. Whenever that has given too many threads, half are dropped and the stride doubles.
 struct Draw<'o, 'a> {
     owner: &'o VirtualThreads,
     jni: Jni<'a>,
@@ -195,15 +195,16 @@ impl<'a> Draw<'_, 'a> {
         let (owner, jni) = (self.owner, self.jni);
         let Some(bins) = owner.sets.bins(jni, set) else { return };
         jni.expect_locals(self.held + self.most);
-        let mut index = random::below(self.stride);
-        while index < bins.length as u64 {
+        let mut start = 0;
+        while start < bins.length as u64 {
+            // A virtual thread's hash is its id, so a fixed step could keep to every fourth task.
+            let index = start + random::below(self.stride);
             owner.sets.visit_bin(jni, &bins, index as usize, &mut |thread| {
                 self.threads.extend(Some(thread).filter(|thread| owner.is_virtual(jni, thread)));
             });
-            index += self.stride;
+            start += self.stride;
             if self.threads.len() > self.most {
                 self.threads.retain(|_| random::below(2) == 0);
-                index += self.stride * random::below(2);
                 self.stride *= 2;
             }
         }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 pub struct Mapping {
     pub range: Range<u64>,
@@ -54,20 +55,28 @@ fn parse_heading(range: &str, rest: &str) -> Option<Mapping> {
     })
 }
 
-/// The share of a range's pages that are in memory; 0 once it is unmapped.
-pub fn share(range: Range<u64>) -> f64 {
-    let (page, mut states) = (super::page_size(), [0_u8; 4096]);
-    let pages = range.start / page..range.end.div_ceil(page);
-    let mut resident = 0;
-    for first in pages.clone().step_by(states.len()) {
-        let count = (pages.end - first).min(states.len() as u64) as usize;
-        let start = super::memory::Address(first * page);
-        // SAFETY: the call accepts any range, and writes a byte for each page.
-        if unsafe { libc::mincore(start.as_ptr(), count * page as usize, states.as_mut_ptr().cast()) } == 0 {
-            resident += states[..count].iter().filter(|&&state| state & 1 != 0).count();
-        }
+/// Tells of single pages. `mincore` would too, but systemd's filter for services forbids it.
+pub struct PageMap(File);
+
+impl PageMap {
+    pub fn open() -> io::Result<Self> {
+        File::open("/proc/self/pagemap").map(Self)
     }
-    resident as f64 / (pages.end - pages.start).max(1) as f64
+
+    /// The share of a range's pages that are in memory.
+    pub fn share(&self, range: Range<u64>) -> io::Result<f64> {
+        const AT_ONCE: usize = 512;
+        const PRESENT: u64 = 1 << 63;
+        let (page, mut entries) = (super::page_size(), [[0; 8]; AT_ONCE]);
+        let pages = range.start / page..range.end.div_ceil(page);
+        let mut resident = 0;
+        for first in pages.clone().step_by(AT_ONCE) {
+            let entries = &mut entries[..(pages.end - first).min(AT_ONCE as u64) as usize];
+            self.0.read_exact_at(entries.as_flattened_mut(), first * 8)?;
+            resident += entries.iter().filter(|&&entry| u64::from_ne_bytes(entry) & PRESENT != 0).count();
+        }
+        Ok(resident as f64 / (pages.end - pages.start).max(1) as f64)
+    }
 }
 
 #[cfg(test)]

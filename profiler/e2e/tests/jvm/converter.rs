@@ -100,7 +100,7 @@ fn assert_refused(output: &Output, words: &[&str]) {
 fn a_failure_names_its_cause_and_leaves_the_output_alone() {
     let scratch = Scratch::new();
     let (file, bad, page) = (record(&scratch), scratch.file("bad.txt"), scratch.file("page.html"));
-    fs::write(&bad, "a;b 1\na;c many\n").unwrap();
+    fs::write(&bad, "a;b 1\na;c many\na;d more\n").unwrap();
     fs::write(&page, "precious").unwrap();
     let run = |words: &[&str]| tool("jfrconv").args(words).run();
     assert_refused(&run(&["--alloc", &file, &page]), &["has no alloc samples", "It has: --cpu, --wall"]);
@@ -144,11 +144,11 @@ fn a_merge_goes_on_without_a_file_that_lacks_the_event() {
         file
     });
     let merge =
-        |files: [&str; 2]| tool("jfrconv").args(["--wall", "-o", "collapsed"]).args(files).arg("-").run();
-    let merged = merge([&idle, &busy]);
-    assert_eq!(Collapsed::parse(&merged.stdout).total(), convert(&busy, &["--wall"]).total());
+        |files: &[&str]| tool("jfrconv").args(["--wall", "-o", "collapsed"]).args(files).arg("-").run();
+    let merged = merge(&[&idle, &busy]);
+    assert!(!merged.stdout.is_empty() && merged.stdout == merge(&[&busy]).stdout, "{merged}");
     assert!(merged.status.success() && merged.stderr.contains("idle.jfr has no samples"), "{merged}");
-    assert_eq!(merge([&idle, &idle]).status.code(), Some(1));
+    assert_eq!(merge(&[&idle, &idle]).status.code(), Some(1));
 }
 
 #[test]

@@ -263,7 +263,7 @@ fn wall_interrupts_no_blocking_call() {
 #[test]
 fn a_second_copy_of_the_library_takes_another_signal() {
     let scratch = Scratch::new();
-    let (copy, second) = (scratch.file("libcopy.so"), scratch.file("second.collapsed"));
+    let (copy, second) = (scratch.file("libasyncProfiler.so"), scratch.file("second.collapsed"));
     fs::copy(library(), &copy).unwrap();
     let launch = default_jvm()
         .workload("Split")

@@ -58,7 +58,7 @@ fn jdk_8_shows_what_interpreted_code_allocates() {
 #[test]
 fn allocations_have_whole_stacks_without_our_walker() {
     let launch = default_jvm().workload("Allocations").flag("-Xcheck:jni").arg("64");
-    let (profile, output) = profile(launch, "alloc=64k,live,features=agct,total");
+    let (profile, output) = profile(launch, "alloc=64k,live,survived=0,features=agct,total");
     assert!(!output.stdout.contains("WARNING"), "{}", output.stdout);
     assert!(profile.count("Allocations.main") > 4 << 20, "{profile}");
     assert_eq!(

@@ -90,7 +90,7 @@ fn allocations_and_live_objects_are_shared_out() {
     run(&app, "start --name coarse --alloc 256k");
     let before = spend(&mut app, "alloc", 1024);
     run(&app, "start --name fine --alloc 16k");
-    run(&app, "start --name live --alloc 64k --live");
+    run(&app, "start --name live --alloc 64k --live --survived 0");
     let (during, kept) = (spend(&mut app, "alloc", 1024), spend(&mut app, "keep", 100));
     let [live, fine, coarse] =
         ["live", "fine", "coarse"].map(|name| collapsed(&app, &format!("stop --name {name} --total")));

@@ -1,14 +1,18 @@
 //! Where virtual threads wait, and what belongs to their spans.
 
-use pyrite_e2e::{Collapsed, Jvm, Process, Scratch, available, jar, jvm, jvm_since, tool, wait_until};
+use std::time::{Duration, Instant};
+
+use pyrite_e2e::{Collapsed, Jvm, Process, Scratch, available, jar, jvm, jvm_since, tool};
 
 use crate::profiling::{asprof, assert_near, collectors, has, profile};
 
 /// The main thread waits here all along, so its time is the recording's.
 const CLOCK: &str = "Work.awaitEndOfInput";
+/// Draws take a fixed share of the time, so a busy machine makes few.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 fn waiting(jvm: &Jvm, flags: &[&str], count: u64, millis: u64) -> Process {
-    let launch = jvm.workload("jdk21/VirtualWaits").flag("--enable-preview").flags(flags);
+    let launch = jvm.workload("jdk21/VirtualWaits").flag("--enable-preview").flags(flags).deadline(PATIENCE);
     let mut app = launch.args([count, millis].map(|number| number.to_string())).spawn();
     app.wait_for_line("ready");
     app
@@ -18,10 +22,16 @@ fn waiting(jvm: &Jvm, flags: &[&str], count: u64, millis: u64) -> Process {
 fn record(app: &Process, options: &[&str], is_enough: impl Fn(&Collapsed) -> bool) -> Collapsed {
     asprof(app, &[&["start", "-e", "wall", "-t"], options].concat());
     let report = |action| Collapsed::parse(&asprof(app, &[action, "-o", "collapsed", "--total"]).stdout);
-    wait_until("there are enough samples", || {
-        std::thread::sleep(std::time::Duration::from_millis(500));
-        is_enough(&report("dump")).then_some(())
-    });
+    // A dump of many threads takes the CPU that the draws need, so the pauses grow.
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(1100));
+    loop {
+        std::thread::sleep(pause);
+        if is_enough(&report("dump")) {
+            break;
+        }
+        assert!(started.elapsed() < PATIENCE, "there are too few samples");
+        pause = (pause * 2).min(Duration::from_secs(5));
+    }
     report("stop")
 }
 

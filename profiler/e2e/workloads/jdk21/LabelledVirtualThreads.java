@@ -3,10 +3,15 @@ import io.pyroscope.labels.v2.Pyroscope;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 
-/** Virtual threads with different labels, and some with none, take turns on the same carriers. */
+/** Virtual threads with different labels, and some with none, take turns on the same carriers. With an argument, they only wait. */
 public class LabelledVirtualThreads {
     public static void main(String[] args) {
         try (var threads = Executors.newVirtualThreadPerTaskExecutor()) {
+            if (args.length > 0) {
+                threads.execute(() -> labelled("red", LabelledVirtualThreads::parkRed));
+                threads.execute(() -> inTurns(LabelledVirtualThreads::parkPlain));
+                return;
+            }
             for (int i = 0; i < 3; i++) {
                 threads.execute(() -> labelled("red", LabelledVirtualThreads::red));
                 threads.execute(() -> labelled("blue", LabelledVirtualThreads::blue));
@@ -24,6 +29,14 @@ public class LabelledVirtualThreads {
             LockSupport.parkNanos(100_000);
             step.run();
         }
+    }
+
+    private static void parkRed() {
+        LockSupport.parkNanos(30_000_000);
+    }
+
+    private static void parkPlain() {
+        LockSupport.parkNanos(30_000_000);
     }
 
     private static void red() {

@@ -73,6 +73,19 @@ fn labels_follow_a_virtual_thread_and_turn_the_default_format_to_jfr() {
 }
 
 #[test]
+fn unmounted_virtual_threads_are_uploaded_with_their_labels() {
+    for version in available([21, 25]) {
+        let (server, tmp) = (Receiver::start(), Scratch::new());
+        let app = profiled(&jvm(version), "jdk21/LabelledVirtualThreads", &server, &tmp).arg("parked");
+        app.env("PYROSCOPE_PROFILER_EVENT", "wall").env("PYROSCOPE_FORMAT", "pprof").succeed();
+        let stored = store(&server.requests());
+        for (method, colour) in [("parkRed", Some("red")), ("parkPlain", None)] {
+            assert_labelled(&stored, method, "colour", colour);
+        }
+    }
+}
+
+#[test]
 fn the_application_can_replace_the_exporter_logger_and_scheduler() {
     for version in available([8, 25]) {
         let (server, tmp) = (Receiver::start(), Scratch::new());

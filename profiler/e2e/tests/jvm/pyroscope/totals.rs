@@ -109,6 +109,7 @@ fn several_events_at_once_and_live_objects() {
             .env("PYROSCOPE_PROFILER_ALLOC", "32k")
             .env("PYROSCOPE_PROFILER_LOCK", "1ms")
             .env("PYROSCOPE_ALLOC_LIVE", "yes")
+            .env("PYROSCOPE_AP_EXTRA_ARGUMENTS", "survived=0")
             .succeed();
         let requests = server.requests();
         assert_eq!(requests[0].query("format").as_deref(), format.is_empty().then_some("jfr"));
