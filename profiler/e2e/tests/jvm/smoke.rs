@@ -135,3 +135,16 @@ fn every_engine_runs_at_once() {
         assert!(profile.count(frame) > 0, "{event} has no {frame}: {profile}");
     }
 }
+
+/// The hook of `dlsym` is written for each CPU, and the arguments of `mmap` differ between them.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_new_librarys_first_block_and_mapping_are_seen() {
+    let launch = default_jvm().workload("Hoarder").native_library("hoarder");
+    let (profile, _) = crate::profiling::profile(launch, "nativemem=64k,total");
+    assert_eq!(
+        profile.count_where(|frames| frames.contains(&"hoard".into())),
+        100_000 + (2 << 20),
+        "{profile}"
+    );
+}
