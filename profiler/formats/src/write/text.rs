@@ -13,8 +13,7 @@ use crate::names::escape;
 use crate::view::View;
 use crate::waits::is_of_jdk;
 
-const INEXACT: &str = "compiled before Pyrite came, so inlined methods' time may be misplaced. \
-                       Start the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints";
+const INEXACT: &str = "    (~) compiled before Pyrite came, so the time of inlined methods may be misplaced";
 
 pub(super) fn write(profile: &Profile, view: &View, out: &mut Output) -> io::Result<()> {
     profile.memory.iter().try_for_each(|account| write_account(account, out))?;
@@ -61,9 +60,6 @@ fn write_series(
     for (label, count) in &report.failures {
         writeln!(out, "{label:<20}: {} ({:.2}%)", number(*count), percent(*count, shown))?;
     }
-    if report.tree.labels.all().iter().any(|label| label.is_inexact) {
-        writeln!(out, "{:<20}: {INEXACT}", "Frames with (~)")?;
-    }
     writeln!(out)?;
     report.write_growth(out)?;
 
@@ -77,7 +73,10 @@ fn write_series(
     }
 
     if view.flat > 0 {
-        writeln!(out, "{unit:>12}  percent  samples  top")?;
+        // A line of its own would move the rows, which scripts may count.
+        let has_marks =
+            report.leaves.iter().take(view.flat).any(|&(label, _)| !report.mark(label).is_empty());
+        writeln!(out, "{unit:>12}  percent  samples  top{}", if has_marks { INEXACT } else { "" })?;
         writeln!(out, "  ----------  -------  -------  ---")?;
     }
     for &(label, Amount { count, weight }) in report.leaves.iter().take(view.flat) {
