@@ -40,7 +40,7 @@ fn recordings(scratch: &Scratch) -> [String; 2] {
     let files = ["all.jfr", "synced.jfr"].map(|name| scratch.file(name));
     let recordings = RECORDINGS.get_or_init(|| {
         let common = "start,event=cpu,interval=2ms,alloc=64k,lock=0";
-        let options = ["all,nativemem=16k,wall=20ms,chunksize=256k", "jfrsync=default"];
+        let options = ["all,survived=0,nativemem=16k,wall=20ms,chunksize=256k", "jfrsync=default"];
         std::array::from_fn(|index| {
             let options = format!("{common},{},file={}", options[index], files[index]);
             default_jvm().workload("Mixed").arg("3000").agent(options).succeed();
