@@ -9,33 +9,43 @@ use pyrite_core::store::Observation;
 use super::sampler::{self, Lane, Origin, overload};
 use crate::threads::Slot;
 
+pub struct Recorded {
+    pub weight: u64,
+    /// Of the stack and the class, if the sample has a `live_id`.
+    pub origin: u64,
+}
+
 /// For a JVMTI callback or a JNI method. The stack has Java frames alone; `class` is spelt as in JFR.
-/// Returns the weight that the sample was recorded with.
-pub fn record_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>) -> Option<u64> {
-    let observation = overload::thin(observation)?;
-    record_thinned_java(jvmti, observation, class).then_some(observation.weight)
+pub fn record_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>) -> Option<Recorded> {
+    record_thinned_java(jvmti, overload::thin(observation)?, class)
 }
 
 /// Like [`record_java`], for a sample that [`overload::thin`] has kept.
-pub fn record_thinned_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>) -> bool {
-    let name_class = |lane: &mut Lane, observation: &mut Observation| {
+pub fn record_thinned_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>) -> Option<Recorded> {
+    let mut origin = 0;
+    let mut finish = |lane: &mut Lane, observation: &mut Observation| {
         observation.class = class.and_then(|name| lane.recorder.class(name));
+        if observation.live_id != 0 {
+            origin = lane.recorder.hash_with(observation.class);
+        }
     };
     let mut depth_to_ask_for = None;
-    let is_recorded = sampler::record_thinned(observation, |lane, observation| {
+    let mut is_recorded = sampler::record_thinned(observation, |lane, observation| {
         lane.walk(Origin::Java(None), Slot::of(observation.tid));
-        name_class(lane, observation);
+        finish(lane, observation);
         depth_to_ask_for = lane.recorder.has_marker().then(|| lane.recorder.depth_limit() + 1);
         depth_to_ask_for.is_none()
     });
-    let Some(depth) = depth_to_ask_for else { return is_recorded };
-    // Slower, but it never fails. It may wait for a safepoint, so no lane is held meanwhile.
-    let frames = jvmti.stack_trace(depth);
-    sampler::record_thinned(observation, |lane, observation| {
-        lane.push_traced(&frames);
-        name_class(lane, observation);
-        true
-    })
+    if let Some(depth) = depth_to_ask_for {
+        // Slower, but it never fails. It may wait for a safepoint, so no lane is held meanwhile.
+        let frames = jvmti.stack_trace(depth);
+        is_recorded = sampler::record_thinned(observation, |lane, observation| {
+            lane.push_traced(&frames);
+            finish(lane, observation);
+            true
+        });
+    }
+    is_recorded.then_some(Recorded { weight: observation.weight, origin })
 }
 
 /// For a hook in front of a C function, on any thread and under any lock. `leaf` names the hook.

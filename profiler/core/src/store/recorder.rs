@@ -172,6 +172,12 @@ impl Recorder {
         self.batch.keys.iter().skip(self.stack_start).any(|key| key.is_marker())
     }
 
+    /// A hash of the stack so far, and of a class.
+    pub fn hash_with(&self, class: Option<SiteKey>) -> u64 {
+        let keys = self.batch.keys.iter().skip(self.stack_start).chain(&class);
+        SiteKey::defined(keys.fold(Identity::new(b's'), |hash, key| hash.with(key.0))).0
+    }
+
     /// Pushes a frame that has only a name.
     pub fn push_named(&mut self, name: &[u8]) {
         self.push_labelled(part::NAMED, name);

@@ -17,6 +17,7 @@ use rustc_hash::FxHashMap;
 
 use super::ages::{Ages, Era};
 use super::{STATE, paths};
+use crate::sampling::caller::Recorded;
 use crate::sampling::{Feed, chance};
 
 const PAUSES: [jvmti::Event; 1] = [jvmti::Event::GarbageCollectionFinish];
@@ -25,6 +26,7 @@ struct Sampled {
     id: u32,
     weak: Weak,
     weight: u64,
+    origin: u64,
     birth: Era,
 }
 
@@ -75,21 +77,19 @@ impl Tracker {
         }
     }
 
-    pub fn track(&self, jni: Jni, object: &Object, id: u32, weight: u64) {
+    pub fn track(&self, jni: Jni, object: &Object, id: u32, Recorded { weight, origin }: Recorded) {
         let Some(weak) = jni.weak(object) else { return os::lock(&self.dropped).push(id) };
         let (capacity, birth) = (self.capacity.load(Relaxed), self.ages.now(jni));
         let is_full = {
             let mut set = os::lock(&self.set);
-            set.push(Sampled { id, weak, weight, birth });
+            set.push(Sampled { id, weak, weight, origin, birth });
             set.len() >= capacity
         };
         if is_full && let Ok(_alone) = self.sweeping.try_lock() {
             self.sweep(jni, |alive| {
                 if alive.len() > capacity / 4 * 3 {
-                    thin(
-                        &mut alive.iter_mut().map(|sampled| &mut sampled.weight).collect::<Vec<_>>(),
-                        capacity / 2,
-                    );
+                    let weights = alive.iter_mut().map(|sampled| (sampled.origin, &mut sampled.weight));
+                    thin(weights.collect(), capacity / 2);
                 }
             });
         }
@@ -165,7 +165,12 @@ impl Feed for Survivors {
 }
 
 /// Leaves about `most` weights above zero. The light ones pool theirs, so that each keeps its expected value.
-fn thin(weights: &mut [&mut u64], most: usize) {
+///
+/// Each comes with its origin, oldest first. Pooling within an origin keeps a small leak's total and ages, which would
+/// otherwise be left to chance among the garbage that ZGC's young collections spare.
+fn thin(mut objects: Vec<(u64, &mut u64)>, most: usize) {
+    objects.sort_by_key(|&(origin, _)| origin);
+    let mut weights: Vec<_> = objects.into_iter().map(|(_, weight)| weight).collect();
     let kept_at =
         |floor: u64| weights.iter().map(|weight| (**weight as f64 / floor as f64).min(1.0)).sum::<f64>();
     let lightest = weights.iter().map(|weight| **weight).min().unwrap_or(1).max(1);
@@ -187,10 +192,18 @@ mod tests {
     #[test]
     fn thinning_keeps_the_total_of_every_stretch_and_all_heavy_objects() {
         let mut weights: Vec<u64> = [vec![1000; 6000], vec![1 << 30; 5], vec![70; 3000]].concat();
-        super::thin(&mut weights.iter_mut().collect::<Vec<_>>(), 1000);
+        super::thin(weights.iter_mut().map(|weight| (0, weight)).collect(), 1000);
         assert!((400..=1001).contains(&weights.iter().filter(|&&weight| weight > 0).count()));
         assert!(weights[..6000].iter().sum::<u64>().abs_diff(6_000_000) < 16_000);
         assert_eq!(weights[6000..6005], [1 << 30; 5]);
         assert!(weights[6005..].iter().sum::<u64>().abs_diff(210_000) < 16_000);
+    }
+
+    #[test]
+    fn thinning_keeps_the_total_of_a_rare_origin() {
+        let mut weights = vec![1000; 8000];
+        let origins = (0..).map(|index| u64::from(index % 80 == 0));
+        super::thin(origins.zip(&mut weights).collect(), 1000);
+        assert!(weights.iter().step_by(80).sum::<u64>().abs_diff(100_000) <= 8000);
     }
 }

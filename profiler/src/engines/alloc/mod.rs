@@ -180,8 +180,8 @@ extern "system" fn on_sample(jvmti: Jvmti, jni: Jni, _: Object, object: Object, 
         };
         observation.weight = calibration::correct(observation.tid, weight).unwrap_or(weight);
         let recorded = caller::record_java(jvmti, observation, Some(&jvmti.class_name(&class)));
-        if let Some(weight) = recorded.filter(|_| observation.live_id != 0) {
-            STATE.live.track(jni, &object, observation.live_id, weight);
+        if let Some(recorded) = recorded.filter(|_| observation.live_id != 0) {
+            STATE.live.track(jni, &object, observation.live_id, recorded);
         }
     });
 }
