@@ -19,6 +19,8 @@ mod engines;
 
 mod sampling;
 
+mod telemetry;
+
 mod annotations;
 
 mod threads;

@@ -1,5 +1,5 @@
 name: Test tools
-description: Puts perf and Chromium on PATH. The xtask would install them by Debian's names, which Ubuntu does not share.
+description: Puts perf and the browsers on PATH. The xtask would install them by Debian's names, which Ubuntu does not share.
 
 runs:
   using: composite
@@ -26,3 +26,6 @@ runs:
         chmod +x "$RUNNER_TEMP/bin/chromium"
         "$RUNNER_TEMP/bin/chromium" --version
         echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
+    - shell: bash
+      # The runners that have Firefox call it so.
+      run: if command -v firefox; then sudo ln -sf "$(command -v firefox)" /usr/local/bin/firefox-esr; fi

@@ -7,16 +7,23 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.regex.Pattern;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.boot.web.context.WebServerApplicationContext;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
 
-/** A Spring Boot service with a small pool, a lock that is held for long, and two leaks. It is its own client. */
+/**
+ * A Spring Boot service with a small pool, a lock that is held for long, two leaks and, after a line of input, a
+ * regression. It is its own client.
+ */
 @SpringBootApplication
 @RestController
 public class Clinic {
+    private static final Pattern ALLERGENS = Pattern.compile("(penicillin|aspirin|iodine|latex|sulfa)[ -]?(\\d+ ?mg)?");
+    private static volatile boolean hasRegression;
+
     private final Semaphore connections = new Semaphore(2, true);
     private final ReentrantLock ledger = new ReentrantLock(true);
     private final Map<Long, Object> sessions = new ConcurrentHashMap<>();
@@ -37,6 +44,7 @@ public class Clinic {
             }).start();
         }
         System.out.println("ready");
+        hasRegression = System.in.read() >= 0;
         System.in.readAllBytes();
         Runtime.getRuntime().halt(0);
     }
@@ -60,7 +68,17 @@ public class Clinic {
         long id = ids.incrementAndGet();
         openSession(id);
         storeScan(id);
-        return id;
+        return id + checkAllergies(id);
+    }
+
+    /** A regression compiles its pattern anew for each drug. */
+    private int checkAllergies(long id) {
+        int found = 0;
+        for (int drug = 0; drug < 400; drug++) {
+            Pattern pattern = hasRegression ? Pattern.compile(ALLERGENS.pattern()) : ALLERGENS;
+            found += drug % 40 == 0 && pattern.matcher("drug" + id).find() ? 1 : 0;
+        }
+        return found;
     }
 
     private void borrowConnection() throws InterruptedException {

@@ -7,6 +7,8 @@ use crate::names;
 use crate::view::{NameStyle, Pattern, View};
 
 pub(crate) type LabelId = u32;
+/// The line and the kind, as far as the spelling tells them apart.
+type Place = (u32, Option<FrameKind>);
 const UNSEEN: LabelId = LabelId::MAX;
 
 /// What a frame stands for. Stored pages hold these numbers, so they never change.
@@ -42,7 +44,7 @@ impl Matches {
 pub(crate) struct Label {
     pub text: String,
     pub category: Category,
-    /// 0 unless the spelling is [`Spelling::Located`].
+    /// 0 unless the spelling is [`Spelling::Located`] or [`Spelling::Detailed`].
     pub line: u32,
     pub matches: Matches,
     /// Some of its frames are.
@@ -60,6 +62,10 @@ pub(crate) enum Spelling {
     Bare,
     /// A suffix for the kernel only, and a label per line, which is kept beside the text.
     Located,
+    /// As `Bare`, with a label for each line and tier.
+    Detailed,
+    /// Dotted, and with nothing that differs between two runs or between the calls of one method.
+    Method,
 }
 
 pub(crate) struct Labels<'v> {
@@ -67,7 +73,7 @@ pub(crate) struct Labels<'v> {
     style: NameStyle,
     spelling: Spelling,
     labels: Vec<Label>,
-    by_text: FxHashMap<(String, Category, u32), LabelId>,
+    by_text: FxHashMap<(String, Category, Place), LabelId>,
     /// Eight slots, one per frame kind, for each method of the current profile.
     by_method: Vec<LabelId>,
     by_position: FxHashMap<Frame, LabelId>,
@@ -76,13 +82,17 @@ pub(crate) struct Labels<'v> {
 
 impl<'v> Labels<'v> {
     pub fn new(view: &'v View, spelling: Spelling) -> Self {
+        let style = match spelling {
+            Spelling::Text => NameStyle { dot: true, ..view.style },
+            Spelling::Located => NameStyle { lines: false, ..view.style },
+            Spelling::Method => {
+                NameStyle { dot: true, norm: true, sig: view.style.sig, ..NameStyle::default() }
+            }
+            Spelling::Collapsed | Spelling::Bare | Spelling::Detailed => view.style,
+        };
         Labels {
             view,
-            style: NameStyle {
-                dot: view.style.dot || spelling == Spelling::Text,
-                lines: view.style.lines && spelling != Spelling::Located,
-                ..view.style
-            },
+            style,
             spelling,
             labels: Vec::new(),
             by_text: FxHashMap::default(),
@@ -122,7 +132,11 @@ impl<'v> Labels<'v> {
     }
 
     fn find_frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
-        if self.style.lines || self.style.bci || self.spelling == Spelling::Located {
+        if self.style.lines
+            || self.style.bci
+            || self.spelling == Spelling::Located
+            || self.spelling == Spelling::Detailed && frame.line != 0
+        {
             if let Some(&id) = self.by_position.get(&frame) {
                 return id;
             }
@@ -141,7 +155,12 @@ impl<'v> Labels<'v> {
         let text = names::thread_name(thread);
         let matches = self.test(&text).and(self.test(&thread.name));
         // One without an id is the same as a marker of that name, which is all that collapsed stacks make of it.
-        self.intern(text, if thread.id() == 0 { Category::Marker } else { Category::Thread }, 0, matches)
+        self.intern(
+            text,
+            if thread.id() == 0 { Category::Marker } else { Category::Thread },
+            (0, None),
+            matches,
+        )
     }
 
     /// The frame that follows a sample's stack: its class or, if it has neither, a marker.
@@ -158,15 +177,19 @@ impl<'v> Labels<'v> {
         if self.spelling == Spelling::Collapsed && (self.style.ann || !self.style.dot) {
             text.push_str(if outside_tlab { "_[k]" } else { "_[i]" });
         }
-        let apart = outside_tlab && self.spelling != Spelling::Text;
-        let id =
-            self.intern(text, if apart { Category::ClassOutsideTlab } else { Category::Class }, 0, matches);
+        let apart = outside_tlab && !matches!(self.spelling, Spelling::Text | Spelling::Method);
+        let id = self.intern(
+            text,
+            if apart { Category::ClassOutsideTlab } else { Category::Class },
+            (0, None),
+            matches,
+        );
         self.by_class.insert((class, outside_tlab), id);
         Some(id)
     }
 
     pub fn marker(&mut self, text: &str) -> LabelId {
-        self.intern(text.to_owned(), Category::Marker, 0, self.test(text))
+        self.intern(text.to_owned(), Category::Marker, (0, None), self.test(text))
     }
 
     fn name_frame(&mut self, profile: &Profile, frame: Frame) -> LabelId {
@@ -178,8 +201,8 @@ impl<'v> Labels<'v> {
         }
         let has_suffix = match self.spelling {
             Spelling::Collapsed | Spelling::Text => self.style.ann || frame.kind == FrameKind::Kernel,
-            Spelling::Located => frame.kind == FrameKind::Kernel,
-            Spelling::Bare => false,
+            Spelling::Located | Spelling::Method => frame.kind == FrameKind::Kernel,
+            Spelling::Bare | Spelling::Detailed => false,
         };
         if has_suffix {
             text.push_str(names::kind_suffix(frame.kind));
@@ -193,7 +216,12 @@ impl<'v> Labels<'v> {
             FrameKind::Marker => Category::Marker,
             _ => Category::Java,
         };
-        self.intern(text, category, if self.spelling == Spelling::Located { frame.line } else { 0 }, matches)
+        let place = match self.spelling {
+            Spelling::Located => (frame.line, None),
+            Spelling::Detailed if frame.kind.is_java() => (frame.line, Some(frame.kind)),
+            _ => (0, None),
+        };
+        self.intern(text, category, place, matches)
     }
 
     /// A method's packages may be spelt with dots or with slashes, whichever the output has.
@@ -214,9 +242,15 @@ impl<'v> Labels<'v> {
         Matches { included: any(&self.view.include), excluded: any(&self.view.exclude) }
     }
 
-    fn intern(&mut self, text: String, category: Category, line: u32, matches: Matches) -> LabelId {
-        *self.by_text.entry((text, category, line)).or_insert_with_key(|(text, ..)| {
-            self.labels.push(Label { text: text.clone(), category, line, matches, is_inexact: false });
+    fn intern(&mut self, text: String, category: Category, place: Place, matches: Matches) -> LabelId {
+        *self.by_text.entry((text, category, place)).or_insert_with_key(|(text, ..)| {
+            self.labels.push(Label {
+                text: text.clone(),
+                category,
+                line: place.0,
+                matches,
+                is_inexact: false,
+            });
             self.labels.len() as LabelId - 1
         })
     }

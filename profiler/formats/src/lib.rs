@@ -1,10 +1,11 @@
 //! The profile model, and a reader or writer per format.
 //!
 //! [`write()`] is the way out for every format. The writers are linked into other people's JVMs, so they
-//! have next to no dependencies and never recurse on the depth of a stack.
+//! never recurse on the depth of a stack.
 
 #![forbid(unsafe_code)]
 
+pub mod analysis;
 mod call_tree;
 mod fingerprint;
 pub mod growth;
@@ -30,7 +31,7 @@ pub use java_text::decode_text;
 pub use loss::{add_lost_stacks, describe_loss};
 pub use model::Profile;
 pub use names::{class_name, without_hidden_tail};
-pub use view::{NameStyle, Pattern, ProfileType, View};
+pub use view::{NameStyle, Pattern, ProfileType, View, format_and_view};
 #[cfg(feature = "convert")]
 pub use write::write_difference;
 pub use write::{Format, has_visible_samples, write};

@@ -3,7 +3,9 @@
 //! Tables refer to each other by index. Build values with `..Default::default()`, so that a new
 //! field breaks no caller.
 
-pub use crate::telemetry::{Environment, HeapSummary, MemoryAccount, Note, NoteKind, ProcessSample, Setting};
+pub use crate::telemetry::{
+    CpuUsage, Environment, HeapSummary, MemoryAccount, Note, NoteKind, Process, ProcessSample, Setting,
+};
 
 /// Samples of one or more events over one span of time.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,6 +13,9 @@ pub struct Profile {
     /// Nanoseconds since the Unix epoch; 0 if unknown.
     pub start_nanos: u64,
     pub duration_nanos: u64,
+    /// What the times of the samples are rounded down to; `None` if they have no times.
+    pub time_step_nanos: Option<u64>,
+    pub process: Process,
     pub methods: Vec<Method>,
     /// A prefix tree in which a parent precedes its children. One stack may appear twice.
     pub stacks: Vec<StackNode>,
@@ -19,8 +24,10 @@ pub struct Profile {
     pub classes: Vec<String>,
     pub contexts: Vec<Context>,
     pub series: Vec<Series>,
-    /// Events that are not samples. Only JFR stores them.
+    /// Events that are not samples.
     pub notes: Vec<Note>,
+    /// The native allocations are only those that were never freed.
+    pub has_only_leaks: bool,
     /// Of a report of native leaks.
     pub memory: Option<MemoryAccount>,
 }
@@ -191,7 +198,7 @@ pub enum Detail {
         size: u64,
         outside_tlab: bool,
     },
-    /// An object that was still alive when a report was made. A sum keeps its numbers.
+    /// An object that had outlived a collection, and was still alive when a report was made. A sum keeps its numbers.
     Survivor {
         size: u64,
         age_nanos: u64,
@@ -304,6 +311,11 @@ impl Series {
     /// Whether the two measure the same thing.
     pub fn is_like(&self, other: &Series) -> bool {
         self.event == other.event && (self.event != Event::Counter || self.name == other.name)
+    }
+
+    /// Collapsed stacks have one number, which serves as both count and weight.
+    pub fn has_weights(&self) -> bool {
+        self.samples.iter().any(|sample| sample.weight != sample.count)
     }
 
     /// The name that the user gave the event, or else its keyword.

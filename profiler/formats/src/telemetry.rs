@@ -2,6 +2,61 @@
 
 use crate::model::{Event, ThreadId};
 
+/// The process that was recorded. A part that is unknown is empty or 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct Process {
+    /// The main class, the jar or the program.
+    pub application: String,
+    pub pid: u64,
+    pub host: String,
+    pub jdk: String,
+    /// Those that it may use.
+    pub cores: u32,
+}
+
+impl Process {
+    /// The main class or the jar's name, from the property `sun.java.command`. Arguments may be secret.
+    pub fn application_of(command: &str) -> String {
+        let program = command.split(' ').next().unwrap_or_default();
+        program.rsplit(['/', '\\']).next().unwrap_or_default().to_owned()
+    }
+}
+
+/// The CPU time of a process, and the limit of its cgroup, over a span of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CpuUsage {
+    pub duration_nanos: u64,
+    pub user_nanos: u64,
+    pub system_nanos: u64,
+    /// The scheduler's periods in which the cgroup ran, and those in which it used up its quota.
+    pub periods: u64,
+    pub throttled_periods: u64,
+    /// Thousandths of a core; 0 without a limit.
+    pub limit_millicores: u64,
+}
+
+impl CpuUsage {
+    pub fn plus(self, later: Self) -> Self {
+        self.combine(later, u64::saturating_add)
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        self.combine(earlier, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self {
+            duration_nanos: operation(self.duration_nanos, other.duration_nanos),
+            user_nanos: operation(self.user_nanos, other.user_nanos),
+            system_nanos: operation(self.system_nanos, other.system_nanos),
+            periods: operation(self.periods, other.periods),
+            throttled_periods: operation(self.throttled_periods, other.throttled_periods),
+            limit_millicores: self.limit_millicores.max(other.limit_millicores),
+        }
+    }
+}
+
 /// Facts that hold for a whole recording. An empty string or list is left out of the output.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Environment {
@@ -52,6 +107,11 @@ pub enum NoteKind {
         jvm_system: f32,
         machine_total: f32,
     },
+    CpuUsage(CpuUsage),
+    /// The collector had stopped the application.
+    GcPause {
+        duration_nanos: u64,
+    },
     HeapSummary(HeapSummary),
     /// `level` runs from 0 (trace) to 4 (error).
     Log {
@@ -77,6 +137,16 @@ pub enum NoteKind {
 }
 
 impl NoteKind {
+    /// The place for its thread, if it is of a kind that has one.
+    pub fn thread_mut(&mut self) -> Option<&mut Option<ThreadId>> {
+        match self {
+            Self::Window { thread, .. } | Self::Span { thread, .. } | Self::UserEvent { thread, .. } => {
+                Some(thread)
+            }
+            _ => None,
+        }
+    }
+
     /// The length of what the application gave it.
     pub fn text_bytes(&self) -> usize {
         match self {
@@ -126,7 +196,8 @@ pub struct ProcessSample {
 }
 
 /// By how many bytes resident memory has grown, and where.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct MemoryAccount {
     pub total: i64,
     pub java_heap: i64,

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use pyrite_options::{Arguments, Output, Question};
+
 use crate::model::{Event, Profile, Series};
+use crate::write::Format;
 
 /// What to show of a profile, and how. A format ignores what makes no sense for it; JFR ignores it all.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +40,17 @@ pub struct View {
     pub types: Vec<ProfileType<'static>>,
     /// OTLP's resource attributes, such as `service.name`.
     pub resource: Vec<(String, String)>,
+    /// The packages or classes that are the user's own. With none, they are guessed.
+    pub own: Vec<String>,
+    pub question: Option<Question>,
+    /// A summary is JSON.
+    pub json: bool,
+    /// What to call the baseline of a comparison.
+    pub baseline_name: String,
+    /// A baseline is scaled to the total of the profile that it is compared with.
+    pub same_total: bool,
+    /// The growth at which a frame fails a comparison: 0.25 for a quarter.
+    pub fail_over: Option<f64>,
 }
 
 /// The name and the unit of a series' values, and of its sampling period.
@@ -111,4 +125,58 @@ impl View {
         let wanted = move |event| event != Event::Free && chosen.is_none_or(|chosen| chosen == event);
         profile.series.iter().filter(move |series| wanted(series.event))
     }
+
+    /// The baseline's series to compare with. A recording of the JDK may have two of CPU time.
+    pub(crate) fn counterpart<'p>(&self, baseline: &'p Profile, series: &Series) -> Option<&'p Series> {
+        let alike = || self.series(baseline).filter(|other| other.is_like(series));
+        alike().find(|other| other.name == series.name).or(alike().next())
+    }
+}
+
+/// The report that an agent's arguments ask for, if they do.
+pub fn format_and_view(arguments: &Arguments) -> Option<(Format, View)> {
+    const ALL: usize = usize::MAX;
+    let (format, traces, flat) = match arguments.output? {
+        Output::Text { traces, flat } => (Format::Text, traces, flat),
+        Output::Collapsed => (Format::Collapsed, 0, 0),
+        Output::FlameGraph => (Format::FlameGraph, 0, 0),
+        Output::Tree => (Format::Tree, 0, 0),
+        Output::Jfr => (Format::Jfr, 0, 0),
+        Output::Otlp => (Format::Otlp, 0, 0),
+        Output::Pprof => (Format::Pprof, 0, 0),
+        Output::Summary { .. } => (Format::Summary, 0, 0),
+        Output::Counts => (Format::LegacyText, 0, 0),
+        Output::Methods => (Format::LegacyText, 0, ALL),
+        Output::RawTraces => (Format::RawTraces, ALL, 0),
+    };
+    let (style, patterns) = (arguments.style, |patterns: &[String]| {
+        patterns.iter().map(|pattern| Pattern::wildcard(pattern)).collect()
+    });
+    let view = View {
+        style: NameStyle {
+            simple: style.simple,
+            norm: style.normalize,
+            sig: style.signatures,
+            ann: style.annotate,
+            lib: style.library,
+            dot: style.dotted,
+            lines: style.lines,
+            ..NameStyle::default()
+        },
+        threads: arguments.threads,
+        total: arguments.total,
+        include: patterns(&arguments.include),
+        exclude: patterns(&arguments.exclude),
+        title: arguments.title.clone(),
+        min_width: arguments.min_width,
+        reverse: arguments.reverse,
+        inverted: arguments.inverted,
+        traces,
+        flat,
+        own: arguments.own.clone(),
+        question: arguments.question.clone(),
+        json: arguments.output == Some(Output::Summary { json: true }),
+        ..View::default()
+    };
+    Some((format, view))
 }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{Detail, Event, Frame, FrameKind, Method, MethodId, Profile, StackId, StackNode};
 
+/// Stored pages hold their numbers, so the order never changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Reason {
     Lock,
@@ -127,6 +128,20 @@ impl Reason {
     }
 }
 
+/// Why the thread with this stack waits.
+pub(crate) fn reason(profile: &Profile, stack: Option<StackId>) -> Reason {
+    let leaf = profile.frames(stack).next().map(|leaf| &profile.method(leaf.method).name);
+    if leaf.is_some_and(|name| *name == Reason::Carrier.remark()) {
+        return Reason::Carrier;
+    }
+    Reason::of(profile.frames(stack).map(|frame| clue(profile, frame)))
+}
+
+fn clue(profile: &Profile, frame: Frame) -> Clue {
+    let Method { owner, name, .. } = profile.method(frame.method);
+    Clue::of(frame.kind.is_java().then_some(owner), name)
+}
+
 /// Ends the stack of each waiting wall sample with its reason, as those of virtual threads do already.
 pub fn add_reasons(profile: &mut Profile) {
     let mut series = std::mem::take(&mut profile.series);
@@ -139,12 +154,9 @@ pub fn add_reasons(profile: &mut Profile) {
             continue;
         }
         sample.stack = Some(*leaves.entry(sample.stack).or_insert_with(|| {
-            let reason = Reason::of(profile.frames(sample.stack).map(|frame| {
-                let Method { owner, name, .. } = profile.method(frame.method);
-                *clues
-                    .entry(frame.method)
-                    .or_insert_with(|| Clue::of(frame.kind.is_java().then_some(owner), name))
-            }));
+            let known_clue =
+                |frame: Frame| *clues.entry(frame.method).or_insert_with(|| clue(profile, frame));
+            let reason = Reason::of(profile.frames(sample.stack).map(known_clue));
             let method = *remarks.entry(reason).or_insert_with(|| {
                 profile.methods.push(Method { name: reason.remark(), ..Method::default() });
                 MethodId(profile.methods.len() as u32 - 1)

@@ -8,7 +8,7 @@ use pyrite_formats::read::{self, Moment, ReadOptions, States};
 use pyrite_formats::testing::fixture;
 use pyrite_formats::{Format, NameStyle, Pattern, Profile, View};
 
-const OUTPUTS: [Format; 8] = [
+const OUTPUTS: [Format; 10] = [
     Format::Collapsed,
     Format::Text,
     Format::FlameGraph,
@@ -17,6 +17,8 @@ const OUTPUTS: [Format; 8] = [
     Format::Pprof,
     Format::Otlp,
     Format::Speedscope,
+    Format::Summary,
+    Format::Firefox,
 ];
 
 fn with_choices(files: impl IntoIterator<Item = Vec<u8>>) -> Vec<Vec<u8>> {
@@ -66,6 +68,7 @@ pub fn convert(input: &[u8]) {
     let options = ReadOptions {
         threads: has(reading, 0),
         positions: has(reading, 1),
+        labels: has(reading, 1),
         time_step_nanos: has(reading, 2).then_some(20 * fixture::MILLI),
         leak_tail: has(reading, 3).then_some(0.1),
         from: has(reading, 4).then_some(Moment::AfterStart(fixture::MILLI)),
@@ -97,9 +100,11 @@ pub fn convert(input: &[u8]) {
         ..View::default()
     };
     match OUTPUTS[usize::from(output) % OUTPUTS.len()] {
-        format @ (Format::Collapsed | Format::FlameGraph) if has(output, 5) => {
+        format @ (Format::Collapsed | Format::FlameGraph | Format::Summary) if has(output, 5) => {
             pyrite_formats::write_difference(&profile, &profile, format, &view, sink()).unwrap();
         }
+        // It refuses more samples than a browser could hold.
+        Format::Firefox => _ = pyrite_formats::write(&profile, Format::Firefox, &view, sink()),
         format => pyrite_formats::write(&profile, format, &view, sink()).unwrap(),
     }
 }

@@ -69,9 +69,14 @@ pub struct Arguments {
     pub min_width: f64,
     pub reverse: bool,
     pub inverted: bool,
+    /// The packages or classes that are the user's own.
+    pub own: Vec<String>,
+    pub question: Option<Question>,
 
     pub loop_every: Option<Deadline>,
     pub timeout: Option<Deadline>,
+    /// The recording lasts as long as this file is there, and is touched.
+    pub lease: Option<String>,
     /// The length of the history.
     pub keep: Option<Duration>,
     /// The range of the history to report. Each is a valid [`Moment`](crate::Moment), in the reader's time zone.
@@ -184,12 +189,22 @@ pub enum Output {
     Jfr,
     Otlp,
     Pprof,
+    Summary {
+        json: bool,
+    },
     /// The 2017 `summary`.
-    Summary,
+    Counts,
     /// The 2017 `dumpMethods`.
     Methods,
     /// The 2017 `dumpRawTraces`.
     RawTraces,
+}
+
+/// What a summary is to say of one method, in place of its overview.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Question {
+    Callers(String),
+    Callees(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,6 +224,7 @@ pub struct Style {
     pub signatures: bool,
     pub annotate: bool,
     pub library: bool,
+    pub lines: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -78,13 +78,14 @@ impl Arguments {
     pub fn check_report(&self) -> Result<(), Conflict> {
         let Some(output) = self.output else { return Ok(()) };
         let is_page = matches!(output, Output::FlameGraph | Output::Tree);
+        let is_summary = matches!(output, Output::Summary { .. });
         let is_text_by_default = matches!(output, Output::Text { .. })
             && !["traces", "flat", "methods"].iter().any(|key| self.given.contains(key));
         let name = self.file.as_deref().unwrap_or_default().to_ascii_lowercase();
         first_of([
             (
                 is_text_by_default && [".gz", ".json"].iter().any(|extension| name.ends_with(extension)),
-                "Only jfrconv writes .gz and .json files. Record to a .jfr file and convert that, or name a format",
+                "Only jfrconv writes .gz and .json files. Record to a .jfr file and convert that, or name a format, as --json does",
             ),
             (
                 output == Output::Jfr && self.endpoint.is_some(),
@@ -105,6 +106,14 @@ impl Arguments {
             (
                 output == Output::Jfr && self.leak,
                 "A JFR file holds every block and its free. Give --leak to jfrconv",
+            ),
+            (
+                self.question.is_some() && !is_summary,
+                "callers and callees are answered by a summary. Leave the other format out",
+            ),
+            (
+                !self.own.is_empty() && !is_page && !is_summary,
+                "own needs a summary, flamegraph or tree. Leave it out",
             ),
             (self.min_width > 0.0 && !is_page, "minwidth needs flamegraph or tree. Leave it out"),
         ])

@@ -32,9 +32,7 @@ pub fn apply(arguments: &mut Arguments, item: &str) -> Result<bool, Fault> {
             report(arguments, Output::RawTraces, item, value)?;
         }
         ("dumpmethods", _) => report(arguments, Output::Methods, item, value)?,
-        // Later callers send a bare `summary` beside the format that they really want.
-        ("summary", None) if arguments.output.is_some() => {}
-        ("summary", _) => report(arguments, Output::Summary, item, value)?,
+        ("summary", Some(_)) => report(arguments, Output::Counts, item, value)?,
         ("interval", Some(value)) => {
             let interval = units::parse(value, units::INTERVAL).filter(|&interval| interval > 0);
             let interval = interval.ok_or_else(|| invalid("interval", value, "write interval=10ms"))?;

@@ -74,6 +74,9 @@ fn fill_in_defaults(arguments: &mut Arguments) -> Result<(), Fault> {
         }
     }
     give_interval_to_only_event(arguments);
+    if arguments.question.is_some() {
+        arguments.output.get_or_insert(Output::Summary { json: false });
+    }
     if let (None, Some(file)) = (arguments.output, &arguments.file) {
         arguments.output = Some(output_for_file(file)?);
     }

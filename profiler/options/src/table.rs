@@ -2,7 +2,7 @@
 
 use crate::escape::{percent_decode, unescape_address, unescape_title};
 use crate::values::*;
-use crate::{Action, Arguments, Output};
+use crate::{Action, Arguments, Output, Question};
 use Group::*;
 use Value::{Absent, Optional, Required};
 
@@ -127,6 +127,8 @@ pub static OPTIONS: &[Spec] = &[
     spec(Events, "all", Absent, &["--all"], |a, _| set(&mut a.all, true),
         "Turn on cpu, wall, alloc, live, lock, nativelock, nativemem and proc"),
 
+    spec(Formats, "summary", Optional("FORM"), &[], summary,
+        "The hot paths and findings, as text or json. The bare word gives only the sample counts; asprof -o summary is summary=text"),
     spec(Formats, "traces", Optional("N"), &[], top_traces,
         "Text: the N heaviest stacks"),
     spec(Formats, "flat", Optional("N"), &[], top_methods,
@@ -178,10 +180,18 @@ pub static OPTIONS: &[Spec] = &[
         "Mark Java frames as compiled, interpreted or inlined"),
     spec(Report, "lib", Absent, &["-l", "--lib"], |a, _| set(&mut a.style.library, true),
         "Native names with their library"),
+    spec(Report, "lines", Absent, &["--lines"], |a, _| set(&mut a.style.lines, true),
+        "Java names with their line"),
+    spec(Report, "own", Required("PACKAGE"), &["--own"], |a, v| push(&mut a.own, v.into()),
+        "Your own code, around which a summary or a page folds the rest. Repeatable; guessed by default"),
+    spec(Report, "callers", Required("METHOD"), &["--callers"], |a, v| set(&mut a.question, Some(Question::Callers(v.into()))),
+        "A summary of who calls this method, such as Shop.pay"),
+    spec(Report, "callees", Required("METHOD"), &["--callees"], |a, v| set(&mut a.question, Some(Question::Callees(v.into()))),
+        "A summary of what this method calls, and of its lines"),
     spec(Report, "title", Required("TEXT"), &["--title"], |a, v| set(&mut a.title, Some(unescape_title(v))),
         "The flame graph's title"),
     spec(Report, "minwidth", Required("PERCENT"), &["--minwidth"], min_width,
-        "Leave narrower frames out of the flame graph"),
+        "Do not draw narrower frames in the flame graph"),
     spec(Report, "reverse", Absent, &["--reverse"], |a, _| set(&mut a.reverse, true),
         "Merge stacks from the leaf"),
     spec(Report, "inverted", Absent, &["--inverted"], |a, _| set(&mut a.inverted, true),
@@ -191,6 +201,8 @@ pub static OPTIONS: &[Spec] = &[
         "Report and begin anew after each period, or at each hh:mm[:ss]"),
     spec(Timing, "timeout", Required("PERIOD"), &["--timeout"], timeout,
         "Stop and report after a period, or at hh:mm[:ss]"),
+    spec(Timing, "lease", Required("FILE"), &[], |a, v| set(&mut a.lease, Some(v.into())),
+        "Stop and report once this file is gone, or has not been touched for 10 seconds"),
     spec(Timing, "keep", Required("PERIOD"), &["--keep"], keep,
         "Hold so much of the recent past, such as 15m, for a dump with from and to"),
     spec(Timing, "from", Required("WHEN"), &["--from"], |a, v| moment(&mut a.from, "from", v),

@@ -145,6 +145,16 @@ pub fn top_methods(arguments: &mut Arguments, value: &str) -> Outcome {
     set(&mut arguments.output, Some(Output::Text { traces, flat }))
 }
 
+pub fn summary(arguments: &mut Arguments, value: &str) -> Outcome {
+    match value {
+        // The bare word is that of 2017. Later callers send it beside the format that they really want.
+        "" => _ = arguments.output.get_or_insert(Output::Counts),
+        "text" | "json" => arguments.output = Some(Output::Summary { json: value == "json" }),
+        _ => return Err(invalid("summary", value, "write summary=text or summary=json")),
+    }
+    Ok(())
+}
+
 pub fn min_width(arguments: &mut Arguments, value: &str) -> Outcome {
     let percent = value.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
     let percent = percent.ok_or_else(|| invalid("minwidth", value, "give a percentage, such as 0.5"))?;

@@ -58,6 +58,8 @@ fn formats() {
         ("flat", Output::Text { traces: 0, flat: usize::MAX }),
         ("summary,traces=5,flat=7", Output::Text { traces: 5, flat: 7 }),
         ("collapsed,summary", Output::Collapsed),
+        ("summary=json,file=a.json", Output::Summary { json: true }),
+        ("callers=Shop.pay", Output::Summary { json: false }),
         ("jfrsync", Output::Jfr),
     ] {
         let arguments = ok(text);
@@ -105,8 +107,8 @@ fn commands_of_2017() {
         ("dumpRawTraces", Action::Dump, Output::RawTraces, None),
         ("dumpRawTraces:/a=b%", Action::Stop, Output::RawTraces, Some("/a=b%%")),
         ("dumpMethods:/m", Action::Dump, Output::Methods, Some("/m")),
-        ("summary", Action::Dump, Output::Summary, None),
-        ("summary:/s", Action::Dump, Output::Summary, Some("/s")),
+        ("summary", Action::Dump, Output::Counts, None),
+        ("summary:/s", Action::Dump, Output::Counts, Some("/s")),
     ] {
         let arguments = ok(text);
         assert_eq!((arguments.action, arguments.output), (Some(action), Some(output)), "{text}");

@@ -75,6 +75,7 @@ fn request(export: &Export, Report { profile, format, view, .. }: Report) -> Upl
     let content_type = match format {
         Format::Otlp | Format::Pprof => "application/x-protobuf",
         Format::FlameGraph | Format::Tree => "text/html",
+        Format::Summary if view.json => "application/json",
         _ => "text/plain",
     };
     let view = View { resource: export.resource.clone(), ..view };

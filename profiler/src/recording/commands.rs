@@ -14,7 +14,7 @@ use super::worker::Worker;
 use super::{Error, Sink, error, history, jfr, report, support};
 use crate::log::{Log, log};
 use crate::sampling::{self, Sampling, SharedEngine, Subscription};
-use crate::threads;
+use crate::{telemetry, threads};
 
 pub struct Profiler {
     pub recordings: Recordings,
@@ -58,6 +58,7 @@ impl Profiler {
         let sharing = 1 + self.recordings.running().filter(|it| it.arguments.mem_limit.is_none()).count();
         let output_budget = budget.shared_among(sharing);
         support::check(arguments, arguments.uploads() || name == Some(JAR_RECORDING))?;
+        telemetry::learn_of_jvm();
         let sink = open_sink(&log, output_budget)?;
 
         let start_nanos = resumed.map_or_else(clock::monotonic_nanos, |recording| recording.start_nanos);

@@ -4,10 +4,12 @@ use std::ffi::CString;
 
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::native::{Libraries, Library};
+use pyrite_formats::jfr::process_settings;
 use pyrite_formats::model::{Environment, Setting};
 use pyrite_options::{Arguments, Jfr};
 
 use super::VERSION;
+use crate::telemetry;
 
 pub fn describe(arguments: &Arguments) -> Environment {
     let wants = |part: u32| arguments.jfr.options & part == 0;
@@ -29,6 +31,7 @@ pub fn describe(arguments: &Arguments) -> Environment {
         environment.hardware_threads =
             std::thread::available_parallelism().map_or(0, |count| count.get() as u32);
         environment.pid = std::process::id().into();
+        environment.settings.extend(process_settings(&telemetry::process()));
     }
     if wants(Jfr::NO_LIBRARIES) {
         let describe = |library: Library| {

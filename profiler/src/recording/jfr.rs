@@ -16,6 +16,7 @@ use super::jdk_recorder::JdkRecording;
 use super::recordings::Recording;
 use super::{Error, environment, report};
 use crate::sampling::Subscription;
+use crate::telemetry::{Meter, Pauses};
 
 pub struct JfrFile {
     path: PathBuf,
@@ -23,6 +24,8 @@ pub struct JfrFile {
     jdk: Option<JdkRecording>,
     environment: Environment,
     budget: Budget,
+    meter: Meter,
+    pauses: Pauses,
     /// A window that could not be written. Later samples wait in the store, which keeps them within its limit.
     unwritten: Option<Profile>,
 }
@@ -34,7 +37,10 @@ impl JfrFile {
         // First, so that bad settings leave an earlier recording alone.
         let jdk = JdkRecording::start(arguments, &path).map_err(Error::JdkRecorder)?;
         match open_writer((arguments, budget), (&path, 0), start_nanos, &mut environment) {
-            Ok(writer) => Ok(Self { path, writer, jdk, environment, budget, unwritten: None }),
+            Ok(writer) => {
+                let (meter, pauses) = (Meter::started(), Pauses::listen());
+                Ok(Self { path, writer, jdk, environment, budget, meter, pauses, unwritten: None })
+            }
             Err(error) => {
                 jdk.map(|jdk| jdk.finish(|_| Ok(())));
                 Err(error)
@@ -83,7 +89,12 @@ impl JfrFile {
     pub fn append(&mut self, subscription: &Subscription) -> Result<(), Error> {
         let mut write = |profile| self.writer.append(&profile).map_err(|error| Box::new((error, profile)));
         let earlier = self.unwritten.take().map_or(Ok(()), &mut write);
-        let cut = || subscription.cut(Purpose::File);
+        let mut cut = || {
+            let mut profile = subscription.cut(Purpose::File);
+            Meter::note(self.meter.take(), &mut profile);
+            self.pauses.note(&mut profile);
+            profile
+        };
         earlier.and_then(|()| write(cut())).map_err(|failed| {
             let (error, profile) = *failed;
             self.unwritten = Some(profile);

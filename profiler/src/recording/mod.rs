@@ -10,6 +10,7 @@ mod error;
 mod history;
 mod jdk_recorder;
 mod jfr;
+mod lease;
 mod recordings;
 mod report;
 mod reservation;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use pyrite_core::os;
 use pyrite_core::store::{Purpose, Tally};
-use pyrite_formats::{Format, NameStyle, Pattern, Profile, View};
-use pyrite_options::{Arguments, Endpoint, LocalTime, Output, PatternContext, expand_pattern};
+use pyrite_formats::{Format, Profile, format_and_view};
+use pyrite_options::{Arguments, Endpoint, LocalTime, PatternContext, expand_pattern};
 
 use super::Error;
 use crate::log::log;
@@ -45,7 +45,7 @@ pub fn write(
     } else if view.has_filters() && !pyrite_formats::has_visible_samples(profile, &view) {
         log!(Info, "All samples were filtered out");
     }
-    if let Some(account) = profile.memory.filter(|_| format != Format::Text) {
+    if let Some(account) = profile.memory.filter(|_| !matches!(format, Format::Text | Format::Summary)) {
         let show = |(name, bytes): (&str, i64)| format!("{name} {:+.1}", bytes as f64 / f64::from(1 << 20));
         let (total, parts) = (show(("in all", account.total)), account.lines().map(show).join("; "));
         log!(Info, "Growth of resident memory in MiB, {total}: {parts}");
@@ -59,48 +59,6 @@ pub fn write(
         })?);
     }
     deliver(arguments, loop_index, out, |out| pyrite_formats::write(profile, format, &view, out))
-}
-
-pub fn format_and_view(arguments: &Arguments) -> Option<(Format, View)> {
-    const ALL: usize = usize::MAX;
-    let (format, traces, flat) = match arguments.output? {
-        Output::Text { traces, flat } => (Format::Text, traces, flat),
-        Output::Collapsed => (Format::Collapsed, 0, 0),
-        Output::FlameGraph => (Format::FlameGraph, 0, 0),
-        Output::Tree => (Format::Tree, 0, 0),
-        Output::Jfr => (Format::Jfr, 0, 0),
-        Output::Otlp => (Format::Otlp, 0, 0),
-        Output::Pprof => (Format::Pprof, 0, 0),
-        Output::Summary => (Format::LegacyText, 0, 0),
-        Output::Methods => (Format::LegacyText, 0, ALL),
-        Output::RawTraces => (Format::RawTraces, ALL, 0),
-    };
-    let (style, patterns) = (arguments.style, |patterns: &[String]| {
-        patterns.iter().map(|pattern| Pattern::wildcard(pattern)).collect()
-    });
-    let view = View {
-        style: NameStyle {
-            simple: style.simple,
-            norm: style.normalize,
-            sig: style.signatures,
-            ann: style.annotate,
-            lib: style.library,
-            dot: style.dotted,
-            ..NameStyle::default()
-        },
-        threads: arguments.threads,
-        total: arguments.total,
-        include: patterns(&arguments.include),
-        exclude: patterns(&arguments.exclude),
-        title: arguments.title.clone(),
-        min_width: arguments.min_width,
-        reverse: arguments.reverse,
-        inverted: arguments.inverted,
-        traces,
-        flat,
-        ..View::default()
-    };
-    Some((format, view))
 }
 
 /// Writes to the command's `file`, else to `out`, else to the process's standard output.

@@ -10,6 +10,7 @@ use pyrite_core::store::{Budget, LiveQuery, Purpose, Retention};
 use pyrite_options::{Action, Arguments, Deadline};
 
 use super::jfr::JfrFile;
+use super::lease::Lease;
 use super::{Error, Sink, report, reservation};
 use crate::annotations::notes;
 use crate::log::{Log, Registration, log};
@@ -35,6 +36,7 @@ pub struct Run {
     history_due: Option<Periodic>,
     rotate_at: Option<Instant>,
     stop_at: Option<Instant>,
+    lease: Option<Lease>,
     reservation: Option<Reservation>,
     _log: Registration,
 }
@@ -62,6 +64,16 @@ impl Run {
         budget: Budget,
         start_sampling: impl FnOnce() -> Result<(), Error>,
     ) -> Result<Self, Error> {
+        let take_lease = |path: &str| {
+            let cure = "A recording with `lease` lasts only as long as that file".to_owned();
+            Lease::take(path).map_err(|error| Error::File {
+                what: "find the lease",
+                path: path.into(),
+                error,
+                cure,
+            })
+        };
+        let lease = arguments.lease.as_deref().map(take_lease).transpose()?;
         let (arguments, reservation) = reservation::reserve(arguments);
         // Beside a sink, a format alone asks for nothing: a report would have only standard output to go to.
         let has_output = arguments.file.is_some() || arguments.output.is_some() && sink.is_none();
@@ -91,6 +103,7 @@ impl Run {
             history_due: arguments.keep.and_then(|_| every(HISTORY_PERIOD)),
             rotate_at: arguments.loop_every.and_then(next_occurrence),
             stop_at: arguments.timeout.and_then(next_occurrence),
+            lease,
             jfr: jfr.map(|file| (file, notes::Listener::open())),
             sink,
             arguments,
@@ -118,15 +131,17 @@ impl Run {
             .collect()
     }
 
-    /// By its `timeout`, or because the JDK's recording of `jfrsync` was stopped.
+    /// By its `timeout` or its `lease`, or because the JDK's recording of `jfrsync` was stopped.
     pub fn is_over(&self) -> bool {
         self.stop_at.is_some_and(|at| Instant::now() >= at)
+            || self.lease.as_ref().is_some_and(Lease::has_ended)
             || self.jfr.as_ref().is_some_and(|(file, _)| file.has_jdk_ended())
     }
 
     /// Does what is due, and returns when to call again.
     pub fn run_due(&mut self, subscription: &Subscription) -> Option<Instant> {
         let now = Instant::now();
+        self.lease.iter_mut().for_each(Lease::check);
         if self.sink_due.as_mut().is_some_and(|due| due.has_come(now)) {
             self.flush_sink(subscription);
         }

@@ -36,7 +36,7 @@ impl Sink {
     }
 
     fn posting(arguments: Arguments, log: &Arc<Log>, budget: Budget) -> Result<Self, Error> {
-        let (format, view) = report::format_and_view(&arguments).ok_or(Error::NoFormat)?;
+        let (format, view) = pyrite_formats::format_and_view(&arguments).ok_or(Error::NoFormat)?;
         let mut poster = Poster::start(report::url(&arguments, 0).as_deref(), &arguments, budget, log)?;
         let (description, mut loop_index) = (format!("posts to {}", poster.origin()), 0);
         let take = move |window: Profile| {

@@ -141,8 +141,5 @@ pub fn fit_report(
 
 /// These formats have one count per stack. A page, a text report and pprof show each event apart.
 fn holds_one_event(arguments: &Arguments) -> bool {
-    matches!(
-        arguments.output,
-        Some(Output::Collapsed | Output::Summary | Output::Methods | Output::RawTraces)
-    )
+    matches!(arguments.output, Some(Output::Collapsed | Output::Counts | Output::Methods | Output::RawTraces))
 }

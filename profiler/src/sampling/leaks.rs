@@ -41,6 +41,7 @@ impl Leaks {
     }
 
     pub fn complete(&self, profile: &mut Profile) {
+        profile.has_only_leaks = true;
         profile.memory = self.last.or_else(|| self.growth(profile));
         let tail_start = profile.duration_nanos / 100 * (100 - TAIL_PERCENT);
         for series in profile.series.iter_mut().filter(|series| series.event == Event::Malloc) {

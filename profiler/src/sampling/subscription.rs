@@ -13,12 +13,15 @@ use pyrite_formats::model::{Event, Series};
 
 use super::leaks::Leaks;
 use super::{Collector, FairMutex};
+use crate::telemetry::{self, Meter};
 
 /// Dropping it discards the samples. A method that reports takes in the samples so far first.
 pub struct Subscription {
     collector: Arc<FairMutex<Collector>>,
     pub(super) id: SubscriptionId,
     leaks: Option<Mutex<Leaks>>,
+    /// Of the totals, while they are open.
+    meter: Mutex<Option<Meter>>,
 }
 
 /// What a recording has taken, and the memory that it holds.
@@ -36,12 +39,14 @@ impl Subscription {
             collector: Arc::clone(collector),
             id,
             leaks: interest.finds_leaks.then(|| Mutex::new(Leaks::start())),
+            meter: Mutex::new(None),
         }
     }
 
     /// Goes on after [`Self::pause`], with the samples so far.
     pub fn resume(&self, interest: Interest, budget: Budget) {
         subscribe(&mut self.lock(), Some(self.id), interest, budget);
+        os::lock(&self.meter).iter_mut().for_each(Meter::resume);
     }
 
     fn lock(&self) -> MutexGuard<'_, Collector> {
@@ -63,6 +68,9 @@ impl Subscription {
     /// Starts an empty window, or with `None` closes it.
     pub fn open(&self, purpose: Purpose, retention: Option<Retention>) {
         self.lock().store.open(self.id, purpose, retention);
+        if purpose == Purpose::Totals {
+            *os::lock(&self.meter) = retention.map(|_| Meter::started());
+        }
     }
 
     pub fn is_open(&self, purpose: Purpose) -> bool {
@@ -80,6 +88,7 @@ impl Subscription {
 
     /// Takes in the last samples. The windows of a file and of uploads stay, for their last cut.
     pub(super) fn pause(&self) {
+        os::lock(&self.meter).iter_mut().for_each(Meter::pause);
         let mut collector = self.lock();
         collector.count_live(self.id, &Purpose::ALL, LiveQuery::default());
         collector.bring_up_to_date(self.id);
@@ -120,6 +129,10 @@ impl Subscription {
     pub fn profile(&self, purpose: Purpose) -> Profile {
         let mut profile = self.up_to_date().store.profile(self.id, purpose);
         self.leaks(purpose).inspect(|leaks| leaks.complete(&mut profile));
+        if let Some(meter) = os::lock(&self.meter).as_ref().filter(|_| purpose == Purpose::Totals) {
+            Meter::note(meter.read(), &mut profile);
+            profile.process = telemetry::process();
+        }
         profile
     }
 
@@ -128,6 +141,10 @@ impl Subscription {
         let mut profile = self.up_to_date().store.cut(self.id, purpose);
         if let Some(mut leaks) = self.leaks(purpose) {
             std::mem::replace(&mut *leaks, Leaks::start()).complete(&mut profile);
+        }
+        if let Some(meter) = os::lock(&self.meter).as_mut().filter(|_| purpose == Purpose::Totals) {
+            Meter::note(meter.take(), &mut profile);
+            profile.process = telemetry::process();
         }
         profile
     }
@@ -138,7 +155,7 @@ impl Subscription {
     }
 
     pub fn history(&self, times: Range<u64>) -> Profile {
-        self.up_to_date().store.history(self.id, times)
+        Profile { process: telemetry::process(), ..self.up_to_date().store.history(self.id, times) }
     }
 
     pub fn expire_history(&self) {

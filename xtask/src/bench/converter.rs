@@ -50,7 +50,11 @@ pub fn run(setup: &Setup) -> Result<()> {
     let (node, script) = (programs::program(cache, "node")?, npm::page_folder().join("test/bench.js"));
     let page = cmd!(sh, "{node} {script}").env("JFRCONV", &ours);
     let seconds = page.env("CHROMIUM", programs::program(cache, "chromium")?).read()?;
-    goal("seconds to open and draw a page of 500,000 frames", seconds.trim().parse()?, 1.0);
+    for (page, seconds) in
+        ["500,000 frames", "2,000 threads over ten minutes"].into_iter().zip(seconds.lines())
+    {
+        goal(&format!("seconds to open and draw a page of {page}"), seconds.parse()?, 1.0);
+    }
     Ok(())
 }
 

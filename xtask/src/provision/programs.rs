@@ -58,6 +58,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("tsc", Source::Npm),
     ("chromium", Source::System(&["chromium"])),
     ("curl", Source::System(&["curl"])),
+    ("firefox-esr", Source::System(&["firefox-esr"])),
     ("git", Source::System(&["git"])),
     ("mvn", Source::System(&["maven"])),
     ("node", Source::System(&["nodejs"])),

@@ -2,7 +2,7 @@
 
 use crate::failure::{Failure, Result};
 use crate::local_time;
-use pyrite_options::{Moment, OPTIONS, Value, escape_address, escape_title, percent_encode};
+use pyrite_options::{Moment, OPTIONS, Output, Value, escape_address, escape_title, percent_encode};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ pub enum Verb {
     Agent(&'static str),
     Raw(&'static str, Vec<String>),
     Doctor,
+    Top,
+    Run,
     CopyTo(PathBuf),
     Help,
     Version,
@@ -42,7 +44,7 @@ pub struct Request {
 
 pub fn parse(words: Vec<String>) -> Result<Request> {
     let mut request = Request::default();
-    let mut words = words.into_iter();
+    let (mut words, mut is_json) = (words.into_iter(), false);
     while let Some(word) = words.next() {
         let (flag, attached) = match word.split_once('=') {
             Some((flag, value)) if flag.starts_with('-') => (flag, Some(value.to_owned())),
@@ -57,6 +59,9 @@ pub fn parse(words: Vec<String>) -> Result<Request> {
             "-h" | "--help" | "help" => return Ok(Request { verb: Verb::Help, ..request }),
             "-v" | "--version" | "version" => return Ok(Request { verb: Verb::Version, ..request }),
             "collect" => request.verb = Verb::Collect,
+            "top" => request.verb = Verb::Top,
+            "run" => request.verb = Verb::Run,
+            "--json" => is_json = true,
             "doctor" => request.verb = Verb::Doctor,
             "-d" | "--duration" => request.duration = Some(parse_duration(&value()?)?),
             "-f" | "--file" => request.file = Some(value()?),
@@ -87,6 +92,8 @@ pub fn parse(words: Vec<String>) -> Result<Request> {
                         request.target = if first_is_pid { Some(rest.remove(0)) } else { rest.pop() };
                     }
                     request.verb = Verb::Raw(command, rest);
+                } else if request.verb == Verb::Run {
+                    return Err(no_command());
                 } else if let Some(first) = &request.target {
                     return Err(if is_pid(first) && is_pid(&word) {
                         Failure::new(
@@ -102,6 +109,9 @@ pub fn parse(words: Vec<String>) -> Result<Request> {
             }
         }
     }
+    if is_json {
+        choose_json(&mut request)?;
+    }
     let ends_by_itself =
         request.options.iter().any(|option| option.starts_with("loop=") || option.starts_with("timeout="));
     if request.verb == Verb::Collect && ends_by_itself {
@@ -109,13 +119,27 @@ pub fn parse(words: Vec<String>) -> Result<Request> {
     }
     if let Some(duration) = request.duration.filter(|_| request.verb != Verb::Collect) {
         let has_timeout = request.options.iter().any(|option| option.starts_with("timeout="));
-        if has_timeout || !matches!(request.verb, Verb::Agent("start" | "resume")) {
+        if has_timeout || !matches!(request.verb, Verb::Agent("start" | "resume") | Verb::Run) {
             let cure = "It sets the length of a recording that has no --timeout. Leave it out.";
             return Err(Failure::new("-d has no meaning in this command", cure));
         }
         request.options.push(format!("timeout={}", duration.as_secs_f64().ceil()));
     }
     Ok(request)
+}
+
+pub fn no_command() -> Failure {
+    Failure::new("run needs a command, after two dashes", "As in: asprof run -f tests.html -- mvn test")
+}
+
+fn choose_json(request: &mut Request) -> Result<()> {
+    let output =
+        pyrite_options::parse(&request.options.join(",")).ok().and_then(|arguments| arguments.output);
+    if !matches!(output, None | Some(Output::Summary { .. })) {
+        return Err(Failure::new("--json is for a summary", "Leave -o out."));
+    }
+    request.options.push("summary=json".to_owned());
+    Ok(())
 }
 
 /// Scripts put further options after the format, as in `-o collapsed,total`.
@@ -127,12 +151,21 @@ fn checked_format(items: String) -> Result<String> {
                 "heatmap" | "speedscope" | "pb.gz" => {
                     format!("Record with -f profile.jfr, then run: jfrconv -o {item} profile.jfr")
                 }
-                _ => "Give flamegraph, tree, collapsed, flat, traces, jfr, pprof or otlp.".to_owned(),
+                _ => {
+                    "Give summary, flamegraph, tree, collapsed, flat, traces, jfr, pprof or otlp.".to_owned()
+                }
             };
             return Err(Failure::new(format!("asprof cannot write the format {item}"), cure));
         }
     }
-    Ok(items)
+    // Beside another format, the word is that of old scripts, and asks for nothing.
+    let is_summary =
+        pyrite_options::parse(&items).is_ok_and(|arguments| arguments.output == Some(Output::Counts));
+    Ok(if is_summary && items.split(',').any(|item| item == "summary") {
+        items + ",summary=text"
+    } else {
+        items
+    })
 }
 
 pub fn is_pid(word: &str) -> bool {
@@ -224,6 +257,8 @@ mod tests {
                 "title=a&#44;&lt;b&gt;,features=stats+agct,filter=1-2;4",
             ),
             ("-e alloc,ctimer,wall 7", "event=alloc,event=ctimer,wall"),
+            ("-o summary --json 7", "summary,summary=text,summary=json"),
+            ("-o summary,flat=5 7", "summary,flat=5"),
             ("start -d 1.5s 7", "timeout=2"),
             ("--all-user --dot -b 99 --app=a{b=c,d=e} 7", "alluser,dot,app=a%7Bb%3Dc%2Cd%3De%7D"),
         ] {
@@ -257,6 +292,8 @@ mod tests {
             ("stop -d 5 7", "-d has no meaning"),
             ("-o collapsed,heatmap 7", "asprof cannot write the format heatmap"),
             ("7 8", "Two targets"),
+            ("-o flat --json 7", "--json is for a summary"),
+            ("run mvn test", "run needs a command"),
             ("-I a,stop 7", "The value of include cannot hold a comma"),
         ] {
             assert!(request(line).unwrap_err().cause.starts_with(start), "{line}");

@@ -4,8 +4,10 @@
 use clap::{Arg, ArgAction, Command, ValueHint};
 use pyrite_options::{Group, OPTIONS, Spec, Value};
 
-const OWN_ACTIONS: [(&str, &str); 7] = [
+const OWN_ACTIONS: [(&str, &str); 9] = [
     ("collect", "Start, wait for -d, stop and report (default)"),
+    ("top", "Show the hottest methods and threads as they change"),
+    ("run", "Run the command after --, and profile every JVM that it starts"),
     ("doctor", "Check whether and how the JVM can be profiled; changes nothing"),
     ("load", "Load an agent, as jattach does"),
     ("jcmd", "Run a diagnostic command"),
@@ -16,11 +18,14 @@ const OWN_ACTIONS: [(&str, &str); 7] = [
 
 const EXAMPLES: &str = "\
 Examples:
+  asprof -d 10 -o summary 1234                The hot paths and findings; the default on a terminal
   asprof -d 30 -f flamegraph.html 1234        CPU for 30 seconds, as a flame graph
   asprof -d 1m -e alloc -f alloc.html MyApp   Allocations of the JVM whose main class is MyApp
   asprof start -e wall -t jps                 Start in the newest JVM...
   asprof stop -o collapsed jps                ...and stop, with the stacks on stdout
   ssh host asprof -d 30 -o flamegraph 1234 > out.html
+  asprof top 1234
+  asprof run -f tests.html -- mvn test
   asprof doctor 1234";
 
 pub fn command() -> Command {
@@ -37,7 +42,7 @@ pub fn command() -> Command {
         .disable_version_flag(true)
         .disable_help_subcommand(true)
         .about("Profile a running JVM")
-        .override_usage("asprof [action] [options] <pid>")
+        .override_usage("asprof [action] [options] <pid>\n       asprof run [options] -- <command>...")
         .subcommand_help_heading("Actions")
         .subcommands(actions.map(|(name, help)| Command::new(name).about(help)))
         .arg(
@@ -51,6 +56,7 @@ pub fn command() -> Command {
                 .help("How long to collect: 30, 1m, 1.5s. Default 60"),
         )
         .arg(own("output").short('o').value_name("FORMAT").help(formats.join(", ")))
+        .arg(own("json").action(ArgAction::SetTrue).help("Write the summary as JSON"))
         .arg(own("libpath").value_name("PATH").help("The profiler's library, as the JVM sees it"))
         .arg(
             own("fdtransfer")

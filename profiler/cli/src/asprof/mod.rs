@@ -7,7 +7,10 @@ mod doctor;
 mod fdtransfer;
 mod help;
 mod progress;
+mod relay;
 mod report;
+mod run;
+mod top;
 
 use crate::attach::agent::Agent;
 use crate::attach::dir::random_name;
@@ -17,8 +20,9 @@ use crate::{interrupt, jattach};
 use command_line::{Request, Verb};
 pub use help::command;
 use progress::End;
-use pyrite_options::{Arguments, PRIVATE_RECORDING_PREFIX, escape_pattern, parse, percent_encode};
+use pyrite_options::{Arguments, Output, PRIVATE_RECORDING_PREFIX, escape_pattern, parse, percent_encode};
 use report::Report;
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -30,8 +34,12 @@ const ORPHAN_TIME: Duration = Duration::from_secs(60);
 const BAD_ARGUMENTS: u8 = 100;
 
 pub fn main() -> ExitCode {
-    interrupt::install();
-    let words = std::env::args_os().skip(1).map(|word| {
+    let mut words: Vec<_> = std::env::args_os().skip(1).collect();
+    // What follows is the command's own, and need not be text.
+    let dashes =
+        words.iter().position(|word| word == "--").filter(|&at| words[..at].iter().any(|word| word == "run"));
+    let command = dashes.map(|at| words.drain(at..).skip(1).collect::<Vec<_>>()).unwrap_or_default();
+    let words = words.into_iter().map(|word| {
         word.into_string().map_err(|word| {
             Failure::new(
                 format!("{} is not valid UTF-8", word.display()),
@@ -39,10 +47,16 @@ pub fn main() -> ExitCode {
             )
         })
     });
-    finish(words.collect::<Result<_>>().and_then(command_line::parse).and_then(run))
+    finish(words.collect::<Result<_>>().and_then(command_line::parse).and_then(|request| {
+        if request.verb == Verb::Run {
+            return run::run(&request, &check_options(&request)?, &command);
+        }
+        interrupt::install();
+        act(request)
+    }))
 }
 
-fn run(request: Request) -> Result<u8> {
+fn act(mut request: Request) -> Result<u8> {
     let target = match (&request.verb, &request.target) {
         (Verb::Version, _) => {
             show(format!("Async-profiler {COMPATIBLE_VERSION} (Pyrite {})", env!("CARGO_PKG_VERSION")));
@@ -67,8 +81,21 @@ fn run(request: Request) -> Result<u8> {
     match &request.verb {
         Verb::Raw(name, words) => jattach::run(pid, name, &words.iter().map(Into::into).collect::<Vec<_>>()),
         Verb::Doctor => Ok(doctor::run(pid)),
-        _ => profile(&Jvm::open(pid)?, &request, &arguments).map(|()| 0),
+        Verb::Top => top::run(&Jvm::open(pid)?, &request, &arguments).map(|()| 0),
+        _ => {
+            let jvm = Jvm::open(pid)?;
+            if prints_to_terminal(&request, &arguments) && !jvm.has_other_profiler() {
+                request.options.push("summary=text".to_owned());
+            }
+            profile(&jvm, &request, &check_options(&request)?).map(|()| 0)
+        }
     }
+}
+
+/// Whether the command would print the default report, which is for scripts, to a person.
+fn prints_to_terminal(request: &Request, arguments: &Arguments) -> bool {
+    let reports = matches!(request.verb, Verb::Collect | Verb::Agent("stop" | "dump"));
+    reports && arguments.output.is_none() && !arguments.uploads() && std::io::stdout().is_terminal()
 }
 
 /// Finds a mistake before the JVM is touched. Warnings are left to the library.
@@ -78,7 +105,7 @@ fn check_options(request: &Request) -> Result<Arguments> {
     let check = || -> std::result::Result<_, Box<dyn std::error::Error>> {
         let arguments = parse(&options)?;
         match request.verb {
-            Verb::Collect | Verb::Agent("start" | "resume") => {
+            Verb::Collect | Verb::Agent("start" | "resume") | Verb::Top | Verb::Run => {
                 parse(&format!("start,{options}"))?.check_start()?
             }
             Verb::Agent("stop" | "dump") => arguments.check_report()?,
@@ -100,7 +127,8 @@ fn profile(jvm: &Jvm, request: &Request, arguments: &Arguments) -> Result<()> {
     // Another library would ignore a name, and so stop or report the wrong recording.
     let needs_pyrite = request.fdtransfer
         || arguments.uploads()
-        || ["name", "keep", "from", "to"].iter().any(|key| arguments.given.contains(key));
+        || matches!(arguments.output, Some(Output::Summary { .. }))
+        || ["name", "keep", "from", "to", "lines", "own"].iter().any(|key| arguments.given.contains(key));
     let agent = || Agent::new(jvm, request.library.clone(), needs_pyrite);
     if let Verb::Agent(action @ ("start" | "resume")) = request.verb {
         let file = arguments.file.as_ref().map(|file| file_for_jvm(jvm, file)).transpose()?;

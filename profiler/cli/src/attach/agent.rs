@@ -29,6 +29,15 @@ impl<'a> Agent<'a> {
 
     /// Runs an argument string, and passes the library's messages on to stderr.
     pub fn run(&self, arguments: &str) -> Result<()> {
+        let log = self.run_quietly(arguments)?;
+        if !log.is_empty() {
+            tell(log);
+        }
+        Ok(())
+    }
+
+    /// Returns the library's messages.
+    pub fn run_quietly(&self, arguments: &str) -> Result<String> {
         let arguments = format!("{arguments},log={}", self.scratch.path(LOG).display());
         let code = self.jvm.in_turn(|| self.load(&arguments))?;
         let log = self.take_log()?;
@@ -36,10 +45,7 @@ impl<'a> Agent<'a> {
             let cause = if log.is_empty() { format!("The profiler failed with code {code}") } else { log };
             return Err(Failure::new(cause, "").with_exit_code((code as u8).max(1)));
         }
-        if !log.is_empty() {
-            tell(log);
-        }
-        Ok(())
+        Ok(log)
     }
 
     fn load(&self, arguments: &str) -> Result<i32> {

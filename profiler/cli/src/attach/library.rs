@@ -12,7 +12,7 @@ pub const COPY_NAME: &str = "libpyrite";
 const NAMES: [&str; 2] = ["libasyncProfiler", COPY_NAME];
 const MAX_BYTES: u64 = 256 << 20;
 /// The library itself after `cargo install`, which installs nothing but commands. Otherwise empty.
-static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/embedded-library"));
+pub static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/embedded-library"));
 
 pub enum Library {
     /// Already in the JVM. Loading the same path again reaches it, even if the file is gone.
@@ -58,6 +58,11 @@ impl Jvm {
             !dir.mount().no_exec && (is_ours || self.read_file(&path, MAX_BYTES).as_ref() == Some(&bytes))
         });
         Ok(if is_visible { Library::Visible(path) } else { Library::Hidden(bytes) })
+    }
+
+    /// Whether a command would go to async-profiler itself.
+    pub fn has_other_profiler(&self) -> bool {
+        self.mapped_files().iter().find(|file| is_profiler(file)).is_some_and(|file| !self.is_pyrite(file))
     }
 
     fn embedded_library(&self) -> Result<Library> {

@@ -44,9 +44,14 @@ impl<'a> Scratch<'a> {
         self.dir.path.join(name)
     }
 
-    pub fn write(&self, name: &str, bytes: &[u8], mode: u32) -> Result<()> {
-        let outcome = self.jvm.owner.act(|| self.dir.create_new(name, mode)?.write_all(bytes))?;
-        outcome.map_err(|error| cannot_write(&self.parent, &error))
+    pub fn write(&self, name: &str, bytes: &[u8], mode: u32) -> Result<File> {
+        let write =
+            || self.dir.create_new(name, mode).and_then(|mut file| file.write_all(bytes).map(|()| file));
+        self.jvm.owner.act(write)?.map_err(|error| cannot_write(&self.parent, &error))
+    }
+
+    pub fn has(&self, name: &str) -> Result<bool> {
+        self.jvm.owner.act(|| fs::symlink_metadata(self.dir.entry(name)).is_ok())
     }
 
     /// Opens what the JVM wrote, as far as it goes now, and takes it out of the directory.

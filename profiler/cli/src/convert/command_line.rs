@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use pyrite_formats::read::{ReadOptions, Source};
 use pyrite_formats::{NameStyle, Pattern, View};
+use pyrite_options::Question;
 
 use super::files::Target;
 use super::values;
@@ -18,9 +19,11 @@ Several inputs are merged into an output file, or converted one by one into a di
 
 Examples:
   jfrconv app.jfr                            writes app.html, with every event
+  jfrconv -o summary app.jfr                 prints the hot paths and findings
   jfrconv --alloc --total app.jfr out.collapsed
   jfrconv -o heatmap app.jfr
-  jfrconv --diff before.jfr after.jfr        writes after.diff.html";
+  jfrconv --diff before.jfr after.jfr        writes after.diff.html
+  jfrconv --diff -o summary --fail-over 25% before.jfr after.jfr";
 
 pub struct Settings {
     pub files: Vec<PathBuf>,
@@ -76,11 +79,19 @@ pub fn command() -> Command {
             option(
                 "output",
                 "FORMAT",
-                "html, tree, heatmap, collapsed, text, pprof, pb.gz, otlp or speedscope",
+                "html, tree, heatmap, summary, collapsed, text, pprof, pb.gz, otlp, speedscope or firefox",
             )
             .short('o')
             .value_parser(Target::named),
-            switch("diff", "Compare the second input with the first, as html or collapsed"),
+            switch("diff", "Compare the second input with the first, as html, summary or collapsed"),
+            option(
+                "fail-over",
+                "PERCENT",
+                "With --diff, exit with 2 if a frame grew by more, and more than noise explains",
+            )
+            .value_parser(values::growth)
+            .requires("diff"),
+            switch("same-total", "With --diff, scale the baseline to the same total").requires("diff"),
             switch("version", "Print the version").short('v'),
         ])
         .next_help_heading("Events")
@@ -129,11 +140,24 @@ pub fn command() -> Command {
         ])
         .next_help_heading("Page")
         .args([
-            option("title", "TEXT", "The heading [default: Flame Graph]"),
-            option("minwidth", "PERCENT", "Leave narrower frames out").value_parser(values::percentage),
+            option("title", "TEXT", "The heading [default: what was recorded]"),
+            option("minwidth", "PERCENT", "Do not draw narrower frames").value_parser(values::percentage),
             switch("inverted", "Turn the graph upside down").short('i'),
             switch("tree", "Open at the call tree"),
             option("highlight", "REGEX", "Open with this search"),
+        ])
+        .next_help_heading("Summary")
+        .args([
+            option(
+                "own",
+                "PACKAGE",
+                "Your own code, around which a summary or a page folds the rest [default: a guess]",
+            )
+            .action(ArgAction::Append),
+            option("callers", "METHOD", "Who calls this method, such as Shop.pay")
+                .conflicts_with_all(["callees", "diff"]),
+            option("callees", "METHOD", "What this method calls, and its lines").conflicts_with("diff"),
+            switch("json", "Write the summary as JSON"),
         ])
         .next_help_heading("Text")
         .args([
@@ -165,9 +189,15 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Option<Settings>> 
         return Ok(None);
     }
     let given = |name: &&str| matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine);
+    let view = view(&matches);
+    let asks_for_summary = view.json || view.question.is_some();
+    let target = matches.get_one("output").copied().or(asks_for_summary.then_some(Target::SUMMARY));
+    if asks_for_summary && target != Some(Target::SUMMARY) {
+        return Err(Failure::new("--json, --callers and --callees are for a summary", "Leave -o out."));
+    }
     Ok(Some(Settings {
         files: matches.get_many("files").into_iter().flatten().cloned().collect(),
-        target: matches.get_one("output").copied(),
+        target,
         tree: matches.get_flag("tree"),
         diff: matches.get_flag("diff"),
         classify: matches.get_flag("classify"),
@@ -177,7 +207,7 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Option<Settings>> 
             .into_iter()
             .find(given),
         read: read_options(&matches),
-        view: view(&matches),
+        view,
     }))
 }
 
@@ -211,6 +241,7 @@ fn read_options(matches: &ArgMatches) -> ReadOptions {
 
 fn view(matches: &ArgMatches) -> View {
     let flag = |name| matches.get_flag(name);
+    let text = |name| matches.get_one::<String>(name).cloned();
     let patterns = |name| matches.get_many::<Pattern>(name).into_iter().flatten().cloned().collect();
     View {
         style: NameStyle {
@@ -229,13 +260,18 @@ fn view(matches: &ArgMatches) -> View {
         include: patterns("include"),
         exclude: patterns("exclude"),
         skip: matches.get_one("skip").copied().unwrap_or(0),
-        title: matches.get_one("title").cloned(),
+        title: text("title"),
         min_width: matches.get_one("minwidth").copied().unwrap_or(0.0),
         reverse: flag("reverse"),
         inverted: flag("inverted"),
-        highlight: matches.get_one("highlight").cloned(),
+        highlight: text("highlight"),
         traces: matches.get_one("traces").copied().unwrap_or(100),
         flat: matches.get_one("flat").copied().unwrap_or(200),
+        own: matches.get_many("own").into_iter().flatten().cloned().collect(),
+        question: text("callers").map(Question::Callers).or(text("callees").map(Question::Callees)),
+        json: flag("json"),
+        same_total: flag("same-total"),
+        fail_over: matches.get_one("fail-over").copied(),
         ..View::default()
     }
 }

@@ -45,6 +45,14 @@ pub fn choose(reading: &mut Reading, input: &str, format: Format, settings: &Set
             }
         }
     }
+    if let [first, _, ..] = &reading.profile.series[..]
+        && format == Format::Firefox
+    {
+        tell(format_args!(
+            "Note: {input} has several events; this format takes the first, {}",
+            first.display_name()
+        ));
+    }
     Ok(())
 }
 

@@ -20,18 +20,22 @@ pub struct Target {
 }
 
 /// Each format's names for `-o`, and the extensions that stand for it. The first extension is the usual one.
-const FORMATS: [(Format, &[&str], &[&str]); 8] = [
+const FORMATS: [(Format, &[&str], &[&str]); 10] = [
     (Format::FlameGraph, &["html", "flamegraph"], &["html", "htm"]),
     (Format::Tree, &["tree"], &["html"]),
     (Format::Heatmap, &["heatmap"], &["html"]),
+    (Format::Summary, &["summary"], &["summary"]),
     (Format::Collapsed, &["collapsed", "folded"], &["collapsed", "folded", "txt", "csv"]),
     (Format::Text, &["text"], &["text"]),
     (Format::Pprof, &["pprof", "pb"], &["pprof", "pb"]),
     (Format::Otlp, &["otlp"], &["otlp"]),
+    (Format::Firefox, &["firefox"], &["firefox.json"]),
     (Format::Speedscope, &["speedscope"], &["speedscope.json", "json"]),
 ];
 
 impl Target {
+    pub const SUMMARY: Target = Target { format: Format::Summary, gzip: false, extension: "summary" };
+
     pub fn named(name: &str) -> std::result::Result<Target, String> {
         if name == "pb.gz" {
             return Ok(Target { format: Format::Pprof, gzip: true, extension: "pb.gz" });
@@ -47,7 +51,7 @@ impl Target {
         })
     }
 
-    /// `-o` decides, else the extension, else it is a flame graph. A name in `.gz` is compressed.
+    /// `-o` decides, else the extension, else it is a flame graph or, on a terminal, a summary. A name in `.gz` is compressed.
     fn of(output: &Path, settings: &Settings) -> Result<Target> {
         let name = short_name(output).to_lowercase();
         let (name, gzip) = name.strip_suffix(".gz").map_or((name.as_str(), false), |name| (name, true));
@@ -62,23 +66,46 @@ impl Target {
         } else if extension == "svg" && settings.target.is_none() {
             return Err(Failure::new("SVG format is obsolete, use .html for FlameGraph", ""));
         }
-        let by_extension = FORMATS.iter().find(|(_, _, extensions)| extensions.contains(&extension));
+        let by_extension = FORMATS.iter().find(|(_, _, extensions)| {
+            extensions.contains(&extension) || name.ends_with(&format!(".{}", extensions[0]))
+        });
         let (format, _, extensions) = by_extension.unwrap_or(&FORMATS[0]);
-        let mut target =
-            settings.target.unwrap_or(Target { format: *format, gzip, extension: extensions[0] });
+        let is_terminal = output == Path::new(STANDARD_STREAM) && io::stdout().is_terminal();
+        let mut target = settings.target.or(is_terminal.then_some(Target::SUMMARY)).unwrap_or(Target {
+            format: *format,
+            gzip,
+            extension: extensions[0],
+        });
         target.gzip |= gzip;
         if settings.tree && target.format == Format::FlameGraph {
             target.format = Format::Tree;
         }
-        if settings.diff && !matches!(target.format, Format::FlameGraph | Format::Tree | Format::Collapsed) {
-            return Err(Failure::new("--diff writes only html or collapsed", ""));
+        if settings.diff
+            && !matches!(
+                target.format,
+                Format::FlameGraph | Format::Tree | Format::Summary | Format::Collapsed
+            )
+        {
+            return Err(Failure::new("--diff writes only html, summary or collapsed", ""));
         }
-        let is_page = matches!(target.format, Format::FlameGraph | Format::Tree | Format::Heatmap);
+        let is_page = target.format.is_page();
         if settings.view.reverse && !is_page && target.format != Format::Collapsed {
             return Err(Failure::new("--reverse needs a page or collapsed stacks", "Leave it out."));
         }
         if settings.view.min_width > 0.0 && !is_page {
             return Err(Failure::new("--minwidth needs a page", "For other formats, take --grain."));
+        }
+        if !settings.view.own.is_empty() && !is_page && target.format != Format::Summary {
+            return Err(Failure::new(
+                "--own needs a summary or a page",
+                "To keep only some stacks, take -I.",
+            ));
+        }
+        if settings.view.same_total && target.format == Format::Collapsed {
+            return Err(Failure::new("--same-total needs a summary or a page", "Leave it out."));
+        }
+        if settings.view.total && target.format == Format::Firefox {
+            return Err(Failure::new("The Firefox profiler's format counts samples", "Leave --total out."));
         }
         Ok(target)
     }
@@ -104,7 +131,9 @@ pub fn jobs(settings: &Settings) -> Result<Vec<Job>> {
     }
     let (inputs, output) = match files.split_last() {
         Some((output, inputs)) if inputs.len() >= least_inputs => (inputs, output.as_path()),
-        _ if files.last().is_some_and(|file| file == Path::new(STANDARD_STREAM)) => {
+        _ if settings.target == Some(Target::SUMMARY)
+            || files.last().is_some_and(|file| file == Path::new(STANDARD_STREAM)) =>
+        {
             (&files[..], Path::new(STANDARD_STREAM))
         }
         _ => (&files[..], Path::new(".")),

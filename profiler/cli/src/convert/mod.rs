@@ -17,10 +17,13 @@ use command_line::Settings;
 pub use command_line::command;
 use files::{Job, STANDARD_STREAM};
 use pyrite_formats::read::{self, Reading};
-use pyrite_formats::{Format, Profile, View};
+use pyrite_formats::{Format, Profile, View, analysis};
 
 use crate::failure::{Failure, Result, show, tell};
 use crate::output_file::OutputFile;
+
+/// The exit code of a comparison that `--fail-over` fails.
+const REGRESSION: u8 = 2;
 
 pub fn main() -> ExitCode {
     crate::failure::finish(run())
@@ -28,20 +31,22 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<u8> {
     let Some(settings) = command_line::parse(std::env::args_os())? else { return Ok(0) };
+    let mut has_failed = false;
     for job in files::jobs(&settings)? {
         let started = Instant::now();
-        convert(&job, &settings)?;
+        has_failed |= convert(&job, &settings)?;
         if job.output != Path::new(STANDARD_STREAM) && !job.output.starts_with("/dev") {
             let inputs: Vec<_> = job.inputs.iter().map(|input| files::short_name(input)).collect();
             let (inputs, output) = (inputs.join(", "), files::short_name(&job.output));
             show(format_args!("Converting {inputs} -> {output} # {:.3} s", started.elapsed().as_secs_f64()));
         }
     }
-    Ok(0)
+    Ok(if has_failed { REGRESSION } else { 0 })
 }
 
-fn convert(job: &Job, settings: &Settings) -> Result<()> {
-    let mut view = settings.view.clone();
+/// Returns whether the gate has failed.
+fn convert(job: &Job, settings: &Settings) -> Result<bool> {
+    let mut view = View { baseline_name: files::short_name(&job.inputs[0]), ..settings.view.clone() };
     let mut profiles = Vec::new();
     let mut absences = Vec::new();
     for input in &job.inputs {
@@ -60,7 +65,9 @@ fn convert(job: &Job, settings: &Settings) -> Result<()> {
     absences.iter().for_each(|absence| tell(format_args!("Warning: {}", absence.cause)));
     let mut baseline = settings.diff.then(|| profiles.remove(0));
     let mut profile = read::merge(profiles);
-    if baseline.as_mut().is_some_and(|baseline| read::make_comparable(baseline, &mut profile)) && !view.total
+    if baseline.as_mut().is_some_and(|baseline| read::make_comparable(baseline, &mut profile))
+        && !view.total
+        && job.target.format != Format::Summary
     {
         tell(
             "Note: the two were sampled at different intervals, so time or bytes are compared, as with --total",
@@ -68,7 +75,9 @@ fn convert(job: &Job, settings: &Settings) -> Result<()> {
         view.total = true;
     }
     view.style.ann = job.target.format == Format::Collapsed;
-    view.title.get_or_insert_with(|| "Flame Graph".into());
+    if profile.process.application.is_empty() {
+        view.title.get_or_insert_with(|| "Flame Graph".into());
+    }
     if !pyrite_formats::has_visible_samples(&profile, &view) {
         tell("Warning: all samples were filtered out");
     }
@@ -79,10 +88,12 @@ fn convert(job: &Job, settings: &Settings) -> Result<()> {
     };
     if job.output == Path::new(STANDARD_STREAM) {
         write(&mut io::stdout().lock())
-            .map_err(|error| Failure::new(format!("Could not write the output: {error}"), ""))
+            .map_err(|error| Failure::new(format!("Could not write the output: {error}"), ""))?;
     } else {
-        OutputFile::for_user(&job.output)?.fill_with(|file| write(file))
+        OutputFile::for_user(&job.output)?.fill_with(|file| write(file))?;
     }
+    let gated = baseline.filter(|_| view.fail_over.is_some());
+    Ok(gated.is_some_and(|baseline| analysis::compare(&baseline, &profile, &view).has_failed))
 }
 
 fn write(
@@ -113,13 +124,10 @@ fn load(input: &Path, format: Format, settings: &Settings) -> Result<Result<Read
     } else {
         input.display().to_string()
     };
-    let mut options = settings.read.clone();
-    options.time_step_nanos = (format == Format::Heatmap).then_some(20_000_000);
-    // These formats have a place of their own for lines and threads.
-    options.positions |= format == Format::Pprof;
-    options.threads |= format == Format::Otlp;
-
     let (stream, length) = files::open(input)?;
+    // Two recordings have no timeline or lines in common.
+    let options =
+        if settings.diff { settings.read.clone() } else { settings.read.clone().for_format(format, length) };
     let mut reading = read::read(progress::Progress::new(stream, &name, length), &options)
         .map_err(|error| Failure::new(format!("Could not read {name}: {error}"), ""))?;
     for warning in &reading.warnings {

@@ -30,6 +30,14 @@ pub fn percentage(text: &str) -> Parsed<f64> {
     number.ok_or_else(|| "give a percentage from 0 to 100".into())
 }
 
+/// A percentage of any size, as a ratio.
+pub fn growth(text: &str) -> Parsed<f64> {
+    let percent = text.strip_suffix('%').and_then(|number| amount(number).ok());
+    percent
+        .map(|percent| percent / 100.0)
+        .ok_or_else(|| "give a percentage with its sign, such as 25%".into())
+}
+
 /// `0.1` or `10%`.
 pub fn ratio(text: &str) -> Parsed<f64> {
     let ratio =

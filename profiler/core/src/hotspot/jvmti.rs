@@ -43,6 +43,7 @@ pub enum Event {
     DynamicCodeGenerated = 70,
     MonitorContendedEnter = 75,
     MonitorContendedEntered = 76,
+    GarbageCollectionStart = 81,
     GarbageCollectionFinish = 82,
     SampledObjectAlloc = 86,
     VirtualThreadEnd = 88,
@@ -66,7 +67,8 @@ pub enum Callback {
     ),
     MonitorContendedEnter(extern "system" fn(Jvmti, Jni, Object, Object)),
     MonitorContendedEntered(extern "system" fn(Jvmti, Jni, Object, Object)),
-    /// The JVM is paused, and takes no calls.
+    /// In these two the JVM is paused, and takes no calls.
+    GarbageCollectionStart(extern "system" fn(Jvmti)),
     GarbageCollectionFinish(extern "system" fn(Jvmti)),
     SampledObjectAlloc(extern "system" fn(Jvmti, Jni, Object, Object, Object, i64)),
     VirtualThreadEnd(extern "system" fn(Jvmti, Jni, Object)),
@@ -87,6 +89,7 @@ impl Callback {
             Self::CompiledMethodLoad(function) => (Event::CompiledMethodLoad, function as usize),
             Self::MonitorContendedEnter(function) => (Event::MonitorContendedEnter, function as usize),
             Self::MonitorContendedEntered(function) => (Event::MonitorContendedEntered, function as usize),
+            Self::GarbageCollectionStart(function) => (Event::GarbageCollectionStart, function as usize),
             Self::GarbageCollectionFinish(function) => (Event::GarbageCollectionFinish, function as usize),
             Self::SampledObjectAlloc(function) => (Event::SampledObjectAlloc, function as usize),
             Self::VirtualThreadEnd(function) => (Event::VirtualThreadEnd, function as usize),

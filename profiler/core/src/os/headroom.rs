@@ -36,11 +36,11 @@ impl Headroom {
 #[cfg(target_os = "linux")]
 mod linux {
     use super::{Headroom, Path};
+    use crate::os::cgroup::{self, number};
 
     /// The names of a cgroup's limits and usage, and of the lines of `memory.stat` that count its file cache.
     struct Hierarchy {
         controller: &'static str,
-        mount: &'static str,
         limits: &'static [&'static str],
         usage: &'static str,
         cache: [&'static str; 2],
@@ -49,14 +49,12 @@ mod linux {
     const HIERARCHIES: [Hierarchy; 2] = [
         Hierarchy {
             controller: "",
-            mount: "/sys/fs/cgroup",
             limits: &["memory.max", "memory.high"],
             usage: "memory.current",
             cache: ["inactive_file", "active_file"],
         },
         Hierarchy {
             controller: "memory",
-            mount: "/sys/fs/cgroup/memory",
             limits: &["memory.limit_in_bytes"],
             usage: "memory.usage_in_bytes",
             cache: ["total_inactive_file", "total_active_file"],
@@ -81,14 +79,9 @@ mod linux {
             (address_space, bytes(&process, "VmSize:")),
             (number(&resources, "Max data size"), bytes(&process, "VmData:")),
         ];
-        for line in text("/proc/self/cgroup").lines() {
-            let mut parts = line.splitn(3, ':').skip(1);
-            let (Some(controllers), Some(group)) = (parts.next(), parts.next()) else { continue };
-            let is_named = |it: &&Hierarchy| controllers.split(',').any(|name| name == it.controller);
-            let Some(hierarchy) = HIERARCHIES.iter().find(is_named) else { continue };
-            // A container may see its own group at the mount point, under the name that the host has for it.
-            for group in Path::new(group.trim_start_matches('/')).ancestors() {
-                let folder = Path::new(hierarchy.mount).join(group);
+        let membership = text("/proc/self/cgroup");
+        for hierarchy in &HIERARCHIES {
+            for folder in cgroup::folders(&membership, hierarchy.controller) {
                 limits.extend(hierarchy.limit(|name| read(&folder.join(name)), total));
             }
         }
@@ -113,11 +106,6 @@ mod linux {
             let cache = self.cache.iter().filter_map(|name| number(&statistics, name)).sum();
             Some((Some(limit), value(self.usage).map(|used| used.saturating_sub(cache))))
         }
-    }
-
-    /// The first word after `name`, on the line that starts with it.
-    fn number(text: &str, name: &str) -> Option<u64> {
-        text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each system's folder offers the same modules. Where macOS lacks a facility, its module refuses the request.
 
 mod calling;
+mod cgroup;
 pub mod chain;
 pub mod clock;
 pub mod cpu;
@@ -14,6 +15,7 @@ pub mod memory;
 pub mod resident;
 pub mod signal;
 pub mod try_lock;
+pub mod usage;
 
 use std::ffi::CStr;
 use std::io;
@@ -119,12 +121,22 @@ pub fn page_size() -> u64 {
 
 /// As `uname -srvm` prints it.
 pub fn description() -> String {
+    let [system, release, version, machine, _] = uname();
+    [system, release, version, machine].join(" ")
+}
+
+pub fn host_name() -> String {
+    let [.., host] = uname();
+    host
+}
+
+fn uname() -> [String; 5] {
     // SAFETY: `utsname` is plain data, which the call fills with C strings; on failure they stay empty.
     unsafe {
         let mut system: libc::utsname = std::mem::zeroed();
         libc::uname(&mut system);
-        let parts = [&system.sysname, &system.release, &system.version, &system.machine];
-        parts.map(|part| CStr::from_ptr(part.as_ptr()).to_string_lossy()).join(" ")
+        let parts = [&system.sysname, &system.release, &system.version, &system.machine, &system.nodename];
+        parts.map(|part| CStr::from_ptr(part.as_ptr()).to_string_lossy().into_owned())
     }
 }
 

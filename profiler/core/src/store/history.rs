@@ -88,6 +88,7 @@ impl Store {
         };
         let series = subscription.series(Purpose::History);
         let mut profile = open.window.to_profile(&self.dictionary, series, times.clone(), times.start);
+        profile.time_step_nanos = Some(1);
         profile.start_nanos = clock::epoch_at(times.start);
         profile.duration_nanos = times.end.saturating_sub(times.start);
         for series in &mut profile.series {

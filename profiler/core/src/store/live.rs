@@ -149,7 +149,7 @@ impl Store {
             if open.window.remove(Event::LiveObject, dictionary) {
                 subscription.drop_handles(purpose);
             }
-            for Survivor { id, weight, .. } in &own {
+            for Survivor { id, weight, collections } in &own {
                 let object @ Tracked { observation, sites, class } = &tracked[id];
                 subscription.fit_windows(dictionary);
                 let path = (!paths.is_empty()).then(|| paths.get(&object.origin(dictionary))).flatten();
@@ -158,7 +158,11 @@ impl Store {
                 all.extend(&*subscription.interest.trim(sites, dictionary));
                 let class = class.clone().map(|name| dictionary.intern_class(name));
                 let size = if let Detail::Object { size, .. } = observation.detail { size } else { 0 };
-                let detail = Detail::Survivor { size, age_nanos: now.saturating_sub(observation.time_nanos) };
+                // What no collection has met may be garbage, so it gets no age, and does not count as growth.
+                let detail = match collections {
+                    0 => Detail::Object { size, outside_tlab: false },
+                    _ => Detail::Survivor { size, age_nanos: now.saturating_sub(observation.time_nanos) },
+                };
                 let (observation, frames) = (
                     Observation { weight: *weight, detail, ..*observation },
                     Frames::New(Stack { sites: &all, class }),

@@ -1,5 +1,6 @@
 //! Other people's programs, fetched by package name, on our library and its files: `cargo xtask test --interop`.
 
+mod maven;
 #[cfg(target_os = "linux")]
 mod recipes;
 

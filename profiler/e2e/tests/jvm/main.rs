@@ -37,6 +37,7 @@ mod pyroscope;
 mod readers;
 mod recordings;
 mod requests;
+mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
@@ -44,4 +45,6 @@ mod secrets;
 mod sharing;
 mod smoke;
 mod stacks;
+mod summary;
+mod terminal;
 mod virtual_threads;

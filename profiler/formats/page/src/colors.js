@@ -1,7 +1,8 @@
 // The colours of frames. The hues are those that readers of Java flame graphs know.
 
-import { tiersOf, totalOf } from "./boxes.js";
+import { foldedFrames, significantChange, tiersOf } from "./boxes.js";
 import { CATEGORY } from "./data.js";
+import { hidesMatch } from "./search.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 /** @typedef {{label: string, light: number[], dark: number[]}} Paint Hue, saturation and lightness. */
@@ -29,6 +30,29 @@ export const CATEGORY_PAINTS = [
 
 /** @type {Paint} */
 export const MATCH_PAINT = { label: "Match", light: [308, 88, 72], dark: [308, 62, 45] };
+/** @type {Paint} */
+export const HIDDEN_MATCH_PAINT = { label: "A match is folded inside", light: [308, 60, 86], dark: [308, 30, 32] };
+/** @type {Paint} */
+export const FOLDED_PAINT = { label: "Other people's code, folded", light: [40, 22, 82], dark: [35, 12, 30] };
+/** @type {Paint} */
+export const NARROW_PAINT = { label: "Too narrow to draw", light: [220, 4, 90], dark: [220, 8, 20] };
+/** @type {Paint} Where the tiers of a selection are not known. */
+export const JAVA_PAINT = { ...TIER_PAINTS[0], label: "Java" };
+
+/** @type {Paint[]} By an entry's state. */
+export const STATE_PAINTS = [
+  { label: "Your code", light: [134, 52, 48], dark: [138, 48, 46] },
+  { label: "Other code", light: [170, 40, 64], dark: [172, 36, 36] },
+  { label: "GC", light: [27, 94, 58], dark: [24, 80, 52] },
+  { label: "JIT", light: [48, 84, 56], dark: [45, 70, 46] },
+  { label: "Waits: lock", light: [2, 76, 58], dark: [2, 68, 56] },
+  { label: "Waits: park", light: [220, 10, 80], dark: [220, 9, 32] },
+  { label: "Waits: sleep", light: [220, 22, 88], dark: [220, 20, 24] },
+  { label: "Waits: socket", light: [210, 74, 64], dark: [210, 58, 48] },
+  { label: "Waits: file", light: [262, 58, 70], dark: [262, 44, 56] },
+  { label: "Waits: no free carrier", light: [330, 64, 68], dark: [330, 50, 50] },
+  { label: "Waits: other", light: [40, 14, 85], dark: [40, 8, 27] },
+];
 
 /**
  * @param {Paint} paint
@@ -66,15 +90,14 @@ export function frameColor({ model, dark }, frame) {
  * @param {import("./boxes.js").Box} box
  * @returns {string}
  */
-export function boxColor({ model, matches, dark }, box) {
+export function boxColor({ profile, model, matches, dark }, box) {
   const shade = ((Math.imul(box.frame + 1, 0x9e3779b1) >>> 29) - 3.5) / 3.5;
   if (matches?.[box.frame]) return colorOf(MATCH_PAINT, dark, shade);
-  if (model.base) {
-    const [now, before] = [totalOf(box, model.value), totalOf(box, model.base)];
-    return changeColor((now - before) / Math.max(now, before), dark);
-  }
+  if (matches && hidesMatch(box, matches)) return colorOf(HIDDEN_MATCH_PAINT, dark, shade);
+  if (profile.comparison) return changeColor(significantChange(box, profile.comparison.sigmas), dark);
+  if (foldedFrames(box) > 0) return colorOf(FOLDED_PAINT, dark, shade);
   const category = model.graph.category[box.frame];
-  if (category !== CATEGORY.java) return colorOf(CATEGORY_PAINTS[category], dark, shade);
+  if (category !== CATEGORY.java || !model.hasTiers) return colorOf(CATEGORY_PAINTS[category], dark, shade);
   const tiers = tiersOf(box);
   return colorOf(TIER_PAINTS[tiers.indexOf(Math.max(...tiers))], dark, shade);
 }

@@ -24,10 +24,12 @@ export function element(tag, className, ...children) {
 /**
  * @param {string} label
  * @param {() => void} action
+ * @param {string} key What finds its successor, to give the keyboard's focus back once the page is redrawn.
  * @returns {HTMLElement}
  */
-export function button(label, action) {
+export function button(label, action, key = label) {
   const created = element("button", "", label);
+  created.dataset.key = key;
   created.addEventListener("click", action);
   return created;
 }
@@ -40,6 +42,15 @@ export function swatch(color) {
   const created = element("span", "swatch");
   created.style.background = color;
   return created;
+}
+
+/**
+ * @param {string} color
+ * @param {string} label
+ * @returns {HTMLElement}
+ */
+export function legendItem(color, label) {
+  return element("li", "", swatch(color), label);
 }
 
 /**

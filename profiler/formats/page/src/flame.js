@@ -1,46 +1,40 @@
 // The flame graph. The canvas is only as large as the window, and is redrawn as its container scrolls.
 
-import { ancestry, childrenOf } from "./boxes.js";
-import { boxColor } from "./colors.js";
-import { CATEGORY } from "./data.js";
-import { byId, freshPen, themeColor } from "./dom.js";
-import { chooseBox } from "./scene.js";
-import { describeBox, hideTooltip, shortName, showTooltip } from "./tooltip.js";
+import { byId, element, freshPen, themeColor } from "./dom.js";
+import { chooseBox, hideFrame } from "./scene.js";
+import { ROW_HEIGHT, labelOf, layOut, lookOf } from "./tiles.js";
+import { describeBox, hideTooltip, showTooltip } from "./tooltip.js";
+import { formatCount, formatShare } from "./units.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
-/** @typedef {import("./boxes.js").Box} Box */
-/** @typedef {{box: Box | null, x: number, width: number, row: number, color?: string}} Tile No box: several narrow ones. */
+/** @typedef {{tile: import("./tiles.js").Tile, row: number}} Spot */
 
-const ROW_HEIGHT = 18;
-const EDGE = 8;
-const NARROWEST = 0.6;
-/** The callers of the zoomed frame that stay in sight. The breadcrumb has the rest. */
-const CONTEXT_ROWS = 3;
-/** What comes before a method's own name. */
-const OWNERS = { [CATEGORY.java]: /^[^(]*\.(?=[^(.])/, [CATEGORY.cpp]: /^[^(]*::(?=[^(:])/ };
+const EDGE = 4;
 
 const scroller = byId("graph");
 const flameCanvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
 
-/** @type {{scene: Scene, rows: Tile[][], context: number, height: number} | null} */
+/** @type {{scene: Scene, layout: import("./tiles.js").Layout, height: number} | null} */
 let flame = null;
-/** @type {Tile | null} */
+/** @type {Spot | null} */
 let inHand = null;
 let scrolledFor = "";
+/** A finger cannot hover, so its first tap on a box only describes it. */
+let isFirstTap = false;
 
 /** @param {Scene} scene */
 export function showFlame(scene) {
-  const context = ancestry(scene.zoom).slice(-CONTEXT_ROWS - 1);
-  const rows = layOut(scene, context, byId("extent").clientWidth);
-  const height = Math.max(scroller.clientHeight, rows.length * ROW_HEIGHT + 2 * EDGE);
-  const fromRoot = flame && !scene.state.down ? flame.height - scroller.scrollTop : null;
-  flame = { scene, rows, context: context.length - 1, height };
+  const layout = layOut(scene, byId("extent").clientWidth);
+  const height = Math.max(scroller.clientHeight, layout.rows.length * ROW_HEIGHT + 4 * EDGE);
+  const fromBottom = flame && layout.stands ? flame.height - scroller.scrollTop : null;
+  flame = { scene, layout, height };
   inHand = null;
   byId("extent").style.height = `${height}px`;
   flameCanvas.style.height = `${scroller.clientHeight}px`;
-  const place = [scene.state.event, scene.state.reverse, scene.state.down, scene.state.focus, scene.state.zoom].join();
-  if (place !== scrolledFor) scroller.scrollTop = scene.state.down ? 0 : height;
-  else if (fromRoot !== null) scroller.scrollTop = height - fromRoot;
+  const { event, view, reverse, down, focus, zoom } = scene.state;
+  const place = [event, view, reverse, down, focus, zoom].join();
+  if (place !== scrolledFor) scroller.scrollTop = layout.stands ? height : layout.anchor * ROW_HEIGHT - scroller.clientHeight / 2;
+  else if (fromBottom !== null) scroller.scrollTop = height - fromBottom;
   scrolledFor = place;
   paintFlame();
 }
@@ -52,64 +46,25 @@ export function leaveFlame() {
 }
 
 /**
- * @param {Scene} scene
- * @param {Box[]} context Ends with the zoomed box.
- * @param {number} width
- * @returns {Tile[][]} From the root, each row from the left.
- */
-function layOut(scene, context, width) {
-  /** @type {Tile[][]} */
-  const rows = context.map((box, row) => [{ box, x: 0, width, row }]);
-  const scale = width / scene.zoom.width;
-  const narrowest = Math.max(NARROWEST, (scene.root.width * scale * scene.profile.minWidth) / 100);
-  for (let row = rows.length; scene.zoom.width > 0; row++) {
-    /** @type {Tile[]} */
-    const tiles = [];
-    for (const parent of rows[row - 1]) {
-      let x = parent.x;
-      /** @type {Tile | null} */
-      let narrow = null;
-      for (const box of parent.box ? childrenOf(parent.box) : []) {
-        const size = box.width * scale;
-        if (size >= narrowest) {
-          tiles.push({ box, x, width: size, row });
-          narrow = null;
-        } else if (narrow) {
-          narrow.width += size;
-        } else if (size > 0) {
-          tiles.push((narrow = { box: null, x, width: size, row }));
-        }
-        x += size;
-      }
-    }
-    if (tiles.length === 0) break;
-    rows.push(tiles);
-  }
-  return rows;
-}
-
-/**
  * @param {number} row
  * @returns {number} Its top on the canvas.
  */
 function rowTop(row) {
-  const fromRoot = EDGE / 2 + row * ROW_HEIGHT;
-  return (!flame || flame.scene.state.down ? fromRoot : flame.height - fromRoot - ROW_HEIGHT) - Math.round(scroller.scrollTop);
+  const first = flame?.layout.stands ? flame.height - EDGE - flame.layout.rows.length * ROW_HEIGHT : EDGE;
+  return first + row * ROW_HEIGHT - Math.round(scroller.scrollTop);
 }
 
 function paintFlame() {
   if (!flame) return;
-  const { scene, rows, context } = flame;
-  const height = scroller.clientHeight;
-  const pen = freshPen(flameCanvas, byId("extent").clientWidth, height);
-  const [ink, narrowColor] = [scene.dark ? "#f4f6f8" : "#15181c", scene.dark ? "#3a3f48" : "#d6d7d4"];
-  for (let row = 0; row < rows.length; row++) {
+  const { scene, layout } = flame;
+  const [width, height] = [byId("extent").clientWidth, scroller.clientHeight];
+  const [pen, ink] = [freshPen(flameCanvas, width, height), themeColor("ink")];
+  layout.rows.forEach((tiles, row) => {
     const top = rowTop(row);
-    if (top < -ROW_HEIGHT || top > height) continue;
-    for (const tile of rows[row]) {
-      const isFaded = row < context || (scene.matches && !(tile.box && scene.matches[tile.box.frame]));
+    for (const tile of top < -ROW_HEIGHT || top > height ? [] : tiles) {
+      const { color, isFaded } = lookOf(scene, tile);
       pen.globalAlpha = isFaded ? 0.45 : 1;
-      pen.fillStyle = tile.color ??= tile.box ? boxColor(scene, tile.box) : narrowColor;
+      pen.fillStyle = color;
       if (tile.width < 4) {
         pen.fillRect(tile.x, top, tile.width - (tile.width > 2 ? 0.4 : 0), ROW_HEIGHT - 1);
         continue;
@@ -117,100 +72,79 @@ function paintFlame() {
       pen.beginPath();
       pen.roundRect(tile.x, top, tile.width - 0.8, ROW_HEIGHT - 1, 2);
       pen.fill();
-      if (tile.box && tile.width > 30) {
-        pen.globalAlpha = isFaded ? 0.7 : 1;
-        pen.fillStyle = ink;
-        const mark = tile.box.model.graph.inexact[tile.box.frame] ? "~" : "";
-        pen.fillText(mark + fitLabel(pen, tile.box, tile.width - 9 - 7 * mark.length), Math.round(tile.x) + 4, top + ROW_HEIGHT / 2);
-      }
+      pen.globalAlpha = isFaded || !tile.box ? 0.7 : 1;
+      pen.fillStyle = ink;
+      pen.fillText(labelOf(pen, tile), Math.round(tile.x) + 4, top + ROW_HEIGHT / 2);
     }
-  }
-  if (inHand) {
-    Object.assign(pen, { globalAlpha: 1, lineWidth: 1.5, strokeStyle: themeColor("text") });
-    pen.strokeRect(inHand.x + 0.5, rowTop(inHand.row) + 0.5, Math.max(inHand.width - 1.8, 1), ROW_HEIGHT - 2);
-  }
-}
-
-/**
- * The whole name if it fits, else without its package, else without its class, else the start of that.
- * @param {CanvasRenderingContext2D} pen
- * @param {Box} box
- * @param {number} room
- * @returns {string}
- */
-function fitLabel(pen, { model, frame }, room) {
-  const name = model.graph.names[frame];
-  if (name.length * 3 < room && pen.measureText(name).width <= room) return name;
-  const qualified = shortName(model.graph, frame);
-  if (qualified.length * 3 < room && pen.measureText(qualified).width <= room) return qualified;
-  const owner = OWNERS[model.graph.category[frame]];
-  const short = (owner ? qualified.replace(owner, "") : qualified).slice(0, room / 2);
-  const width = pen.measureText(short).width;
-  if (width <= room) return short;
-  let length = Math.floor((short.length * room) / width);
-  while (length > 0 && pen.measureText(`${short.slice(0, length)}…`).width > room) length--;
-  return length < 2 ? "" : `${short.slice(0, length)}…`;
+  });
+  Object.assign(pen, { globalAlpha: 1, lineWidth: 2, strokeStyle: themeColor("gold") });
+  if (scene.state.view === "method") pen.strokeRect(1, rowTop(layout.anchor), width - 2.8, ROW_HEIGHT - 1);
+  Object.assign(pen, { lineWidth: 1.5, strokeStyle: themeColor("text") });
+  if (inHand) pen.strokeRect(inHand.tile.x + 0.5, rowTop(inHand.row) + 0.5, Math.max(inHand.tile.width - 1.8, 1), ROW_HEIGHT - 2);
 }
 
 /**
  * @param {MouseEvent} event
- * @returns {Tile | null}
+ * @returns {Spot | null}
  */
-function tileAt(event) {
+function spotAt(event) {
   const bounds = flameCanvas.getBoundingClientRect();
-  const [x, y] = [event.clientX - bounds.left, event.clientY - bounds.top];
-  const tiles = flame?.rows.find((_, row) => y >= rowTop(row) && y < rowTop(row) + ROW_HEIGHT);
-  return tiles?.find((tile) => tile.box && x >= tile.x && x < tile.x + tile.width) ?? null;
+  const [x, row] = [event.clientX - bounds.left, Math.floor((event.clientY - bounds.top - rowTop(0)) / ROW_HEIGHT)];
+  const tile = flame?.layout.rows[row]?.find((candidate) => x >= candidate.x && x < candidate.x + candidate.width);
+  return tile ? { tile, row } : null;
 }
 
 /**
- * @param {Tile | null} tile
+ * @param {Spot | null} spot
  * @param {number} x
  * @param {number} y
  */
-function takeInHand(tile, x, y) {
-  if (tile !== inHand) {
-    inHand = tile;
-    flameCanvas.style.cursor = tile ? "pointer" : "";
+function takeInHand(spot, x, y) {
+  if (spot?.tile !== inHand?.tile) {
+    inHand = spot;
+    flameCanvas.style.cursor = spot?.tile.box ? "pointer" : "";
     paintFlame();
   }
-  if (flame && tile?.box) showTooltip(describeBox(flame.scene, tile.box), x, y);
-  else hideTooltip();
+  if (!flame || !spot) return hideTooltip();
+  const { scene, layout } = flame;
+  if (spot.tile.box) return showTooltip(describeBox(scene, spot.tile.box, layout.frame), x, y);
+  const share = formatShare((layout.frame.width * spot.tile.width) / byId("extent").clientWidth, scene.model.width.total[0]);
+  showTooltip([element("h2", "", `${formatCount(spot.tile.count, "frame")}, too narrow to draw`), element("p", "muted", `${share} in all. Zoom in, or see the tree.`)], x, y);
 }
 
-/** @returns {Box | null} The box under the pointer, or the one that the arrow keys have reached. */
+/** @returns {import("./boxes.js").Box | null} The box under the pointer, or the one that the arrow keys have reached. */
 export function boxInHand() {
-  return inHand?.box ?? null;
+  return inHand?.tile.box ?? null;
 }
 
 /** @param {string} key One of the arrow keys. */
 export function moveInFlame(key) {
   if (!flame) return;
-  const from = inHand;
-  const row = (/** @type {number} */ index) => (flame?.rows[index] ?? []).filter((tile) => tile.box);
-  /** @type {Tile | undefined} */
-  let tile;
-  if (!from) {
-    tile = flame.rows[flame.context][0];
-  } else if (key === "ArrowLeft" || key === "ArrowRight") {
-    tile = row(from.row)[row(from.row).indexOf(from) + (key === "ArrowLeft" ? -1 : 1)];
-  } else if ((key === "ArrowDown") === flame.scene.state.down) {
-    tile = row(from.row + 1).filter((child) => child.box?.parent === from.box).sort((left, right) => right.width - left.width)[0];
-  } else {
-    tile = row(from.row - 1).find((parent) => parent.box === from.box?.parent);
+  const [from, { rows, anchor }] = [inHand, flame.layout];
+  const row = from ? from.row + Number(key === "ArrowDown") - Number(key === "ArrowUp") : anchor;
+  const tiles = (rows[row] ?? []).filter((candidate) => candidate.box);
+  let tile = tiles[0];
+  if (from && row === from.row) {
+    tile = tiles[tiles.indexOf(from.tile) + (key === "ArrowLeft" ? -1 : 1)];
+  } else if (from) {
+    const overlap = (/** @type {typeof tile} */ other) => Math.min(other.x + other.width, from.tile.x + from.tile.width) - Math.max(other.x, from.tile.x);
+    tile = tiles.filter((other) => overlap(other) > 0.01).sort((left, right) => overlap(right) - overlap(left))[0];
   }
   if (!tile) return;
-  const top = rowTop(tile.row);
+  const top = rowTop(row);
   scroller.scrollTop += Math.min(top - EDGE, 0) + Math.max(top + ROW_HEIGHT + EDGE - scroller.clientHeight, 0);
   const bounds = flameCanvas.getBoundingClientRect();
-  takeInHand(tile, bounds.left + tile.x + Math.min(tile.width / 2, 200), bounds.top + rowTop(tile.row) + ROW_HEIGHT / 2);
+  takeInHand({ tile, row }, bounds.left + tile.x + Math.min(tile.width / 2, 200), bounds.top + rowTop(row) + ROW_HEIGHT / 2);
 }
 
 scroller.addEventListener("scroll", paintFlame);
 scroller.addEventListener("wheel", () => takeInHand(null, 0, 0), { passive: true });
-flameCanvas.addEventListener("mousemove", (event) => takeInHand(tileAt(event), event.clientX, event.clientY));
-flameCanvas.addEventListener("mouseleave", () => takeInHand(null, 0, 0));
+flameCanvas.addEventListener("pointerdown", (event) => (isFirstTap = event.pointerType === "touch" && spotAt(event)?.tile !== inHand?.tile));
+flameCanvas.addEventListener("pointermove", (event) => event.pointerType !== "touch" && takeInHand(spotAt(event), event.clientX, event.clientY));
+flameCanvas.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && takeInHand(null, 0, 0));
 flameCanvas.addEventListener("click", (event) => {
-  const box = tileAt(event)?.box;
-  if (flame && box) chooseBox(flame.scene, box, event.altKey || event.ctrlKey || event.metaKey);
+  const spot = spotAt(event);
+  if (isFirstTap || !flame || !spot?.tile.box) takeInHand(spot, event.clientX, event.clientY);
+  else if (event.altKey || event.ctrlKey || event.metaKey) hideFrame(flame.scene, spot.tile.box.frame);
+  else chooseBox(flame.scene, spot.tile.box);
 });

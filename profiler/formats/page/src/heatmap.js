@@ -1,11 +1,12 @@
 // Samples over time, as a grid: time runs down each column, then on to the next. A drag chooses a range.
 
 import { byId, element, freshPen, themeColor } from "./dom.js";
+import { forEachEntry, samplesWithin, strideOf } from "./entries.js";
 import { remember } from "./scene.js";
 import { matchStacks } from "./search.js";
 import { rangeOf } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { formatAmount, formatCount, formatOffset } from "./units.js";
+import { formatInUnit, formatMoment, formatOffset } from "./units.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 /** @typedef {{cells: Float64Array, cellMillis: number, rows: number, columns: number, hottest: number}} Grid */
@@ -13,7 +14,7 @@ import { formatAmount, formatCount, formatOffset } from "./units.js";
 const GRID_HEIGHT = 125;
 const NARROWEST_COLUMN = 7;
 /** The milliseconds of a column, and its rows. Each cell is a whole number of the data's ticks. */
-const RESOLUTIONS = [[100, 5], [200, 10], [500, 25], [1000, 25], [2000, 25], [5000, 25], [10_000, 25], [30_000, 25], [60_000, 25], [300_000, 25], [900_000, 25], [3_600_000, 25]];
+const RESOLUTIONS = [[100, 5], [200, 10], [500, 25], [1000, 25], [2000, 25], [5000, 25], [10_000, 25], [30_000, 25], [60_000, 20], [300_000, 25], [600_000, 20], [3_600_000, 24]];
 
 const heatCanvas = /** @type {HTMLCanvasElement} */ (byId("heatmap"));
 
@@ -22,34 +23,37 @@ let heat = null;
 /** @type {{from: number, to: number} | null} Cells. */
 let drag = null;
 
-/** @param {Scene} scene */
+/** @param {Scene | null} scene */
 export function showHeatmap(scene) {
-  const { graph, unit } = scene.model;
-  const timeline = graph.timeline;
-  byId("timeline").hidden = !timeline;
-  const inputs = [graph, unit, scene.matches, heatCanvas.clientWidth];
-  heat = timeline && { scene, grid: remember("grid", inputs, () => buildGrid(scene, timeline)) };
+  heatCanvas.hidden = !scene;
+  const inputs = scene && [scene.model.graph, scene.model.unit, scene.matches, scene.filter.threads, scene.filter.contexts, heatCanvas.clientWidth];
+  heat = scene && inputs && { scene, grid: remember("grid", inputs, () => buildGrid(scene)) };
   paintHeatmap();
 }
 
 /**
  * During a search, the grid holds only the samples that match.
  * @param {Scene} scene
- * @param {import("./data.js").Timeline} timeline
  * @returns {Grid}
  */
-function buildGrid({ profile, model, matches }, { tick, tickMillis, node, own }) {
-  const duration = Math.max(profile.durationMillis, ((tick.at(-1) ?? 0) + 1) * tickMillis);
+function buildGrid({ profile, model, matches, filter, duration }) {
+  const { tickMillis, millis, node, own } = /** @type {import("./data.js").Entries} */ (model.graph.entries);
   const mostColumns = Math.max(heatCanvas.clientWidth / NARROWEST_COLUMN, 10);
-  const coarsest = [Math.ceil(duration / mostColumns / 3_600_000) * 3_600_000, 25];
-  const [columnMillis, rows] = RESOLUTIONS.find(([millis]) => duration / millis <= mostColumns) ?? coarsest;
+  const coarsest = [Math.ceil(duration / mostColumns / 3_000_000) * 3_000_000, 25];
+  const [columnMillis, rows] = RESOLUTIONS.find(([column, count]) => duration / column <= mostColumns && (column / count) % tickMillis === 0) ?? coarsest;
   const cellMillis = columnMillis / rows;
   const cells = new Float64Array(Math.ceil(duration / cellMillis));
   const values = model.unit === "samples" ? own.count : own.weight;
   const stacks = matches && matchStacks(model.graph, matches);
-  for (let entry = 0; entry < tick.length; entry++) {
-    if (!stacks || stacks[node[entry]]) cells[Math.floor((tick[entry] * tickMillis) / cellMillis)] += values[entry];
-  }
+  forEachEntry(profile, model.graph, { ...filter, range: null }, (entry) => {
+    if (stacks && !stacks[node[entry]]) return;
+    const [start, count, stride] = [millis[entry], own.count[entry], strideOf(profile, model.graph, entry)];
+    const [first, last] = [start, start + (count - 1) * stride].map((time) => Math.min(Math.floor(time / cellMillis), cells.length - 1));
+    for (let cell = first; cell <= last; cell++) {
+      const within = first === last ? count : samplesWithin(start, count, stride, cell * cellMillis, cell === last ? Infinity : (cell + 1) * cellMillis);
+      cells[cell] += count > 0 ? (values[entry] * within) / count : 0;
+    }
+  });
   // A few bursts must not leave all else pale.
   const busy = cells.filter((value) => value > 0).sort();
   return { cells, cellMillis, rows, columns: Math.ceil(cells.length / rows), hottest: busy[Math.floor(busy.length * 0.99)] ?? 1 };
@@ -70,7 +74,7 @@ function paintHeatmap() {
   const { cells, cellMillis, rows, columns, hottest } = heat.grid;
   const width = heatCanvas.clientWidth;
   const pen = freshPen(heatCanvas, width, heatCanvas.clientHeight);
-  const range = drag ? draggedRange(drag, cellMillis) : rangeOf(heat.scene.state);
+  const range = drag ? draggedRange(drag, cellMillis) : rangeOf(heat.scene.state.range);
   const left = (/** @type {number} */ column) => Math.round((column * width) / columns);
   const [height, idle] = [GRID_HEIGHT / rows, themeColor("panel")];
   for (let cell = 0; cell < cells.length; cell++) {
@@ -79,12 +83,39 @@ function paintHeatmap() {
     pen.fillStyle = cells[cell] > 0 ? heatColor(Math.min(cells[cell] / hottest, 1), heat.scene) : idle;
     pen.fillRect(left(column), (cell % rows) * height, left(column + 1) - left(column) - 1, height - (height > 6 ? 1 : 0));
   }
-  Object.assign(pen, { globalAlpha: 1, fillStyle: themeColor("muted") });
-  const step = [1, 2, 5, 10, 20, 30, 60].find((count) => left(count) >= 70) ?? columns;
-  for (let column = 0; left(column) < width - 50; column += step) {
-    pen.fillRect(left(column), GRID_HEIGHT + 2, 1, 12);
-    pen.fillText(formatOffset(column * rows * cellMillis), left(column) + 4, GRID_HEIGHT + 10);
+  Object.assign(pen, { globalAlpha: 1, fillStyle: themeColor("muted"), strokeStyle: themeColor("text"), lineWidth: 1.5 });
+  const step = [1, 2, 5, 10, 20, 30, 60].find((count) => left(count) >= 130) ?? columns;
+  for (let column = 0; left(column) < width - 60; column += step) {
+    paintTimeMark(pen, heat.scene.profile, left(column), GRID_HEIGHT + 2, column * rows * cellMillis, step * rows * cellMillis);
   }
+  if (!range) return;
+  // The range starts part of the way down one column, and ends part of the way down another.
+  const [from, to] = [Math.floor(range[0] / cellMillis), Math.min(Math.ceil(range[1] / cellMillis), cells.length) - 1];
+  const [first, last, top, bottom] = [Math.floor(from / rows), Math.floor(to / rows), (from % rows) * height, ((to % rows) + 1) * height];
+  const upper = first === last ? [] : [[first + 1, top], [first + 1, 0]];
+  const lower = first === last ? [] : [[last, bottom], [last, GRID_HEIGHT]];
+  const corners = [[first, top], ...upper, [last + 1, first === last ? top : 0], [last + 1, bottom], ...lower, [first, first === last ? bottom : GRID_HEIGHT]];
+  for (const [column, y] of corners) pen.lineTo(Math.min(Math.max(left(column) - 0.5, 0.75), width - 0.75), Math.max(y, 0.75));
+  pen.closePath();
+  pen.stroke();
+}
+
+/**
+ * A tick of a time axis, with the offset over the clock time. The first, and each new day, has the date too.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {import("./data.js").StoredProfile} profile
+ * @param {number} x
+ * @param {number} y
+ * @param {number} millis
+ * @param {number} stepMillis Since the tick before.
+ */
+export function paintTimeMark(pen, { startMillis }, x, y, millis, stepMillis) {
+  pen.fillRect(x, y, 1, 12);
+  pen.fillText(formatOffset(millis), x + 4, y + 8);
+  if (startMillis === 0) return;
+  const [date, clock] = formatMoment(startMillis + millis).split(" ");
+  const isNewDay = millis === 0 || !formatMoment(startMillis + millis - stepMillis).startsWith(date);
+  pen.fillText(isNewDay ? `${date} ${clock}` : clock, x + 4, y + 22);
 }
 
 /**
@@ -108,19 +139,10 @@ function cellAt(event, { cells, rows, columns }) {
   return Math.min(cell, cells.length - 1);
 }
 
-/** @param {number} direction -1 or 1: moves the range by its own length, or begins with the first column. */
-export function moveRange(direction) {
-  if (!heat) return;
-  const { cells, cellMillis, rows } = heat.grid;
-  const [from, to] = rangeOf(heat.scene.state) ?? [-direction * rows * cellMillis, (1 - direction) * rows * cellMillis];
-  const start = Math.max(0, from + direction * (to - from));
-  if (start < cells.length * cellMillis) heat.scene.update({ range: `${start}-${start + to - from}` }, false);
-}
-
 heatCanvas.addEventListener("pointerdown", (event) => {
   if (!heat || event.button !== 0) return;
   const cell = cellAt(event, heat.grid);
-  const range = event.shiftKey && rangeOf(heat.scene.state);
+  const range = event.shiftKey && rangeOf(heat.scene.state.range);
   drag = { from: range ? Math.floor(range[0] / heat.grid.cellMillis) : cell, to: cell };
   heatCanvas.setPointerCapture(event.pointerId);
   paintHeatmap();
@@ -136,8 +158,8 @@ heatCanvas.addEventListener("pointermove", (event) => {
   const [from, to] = draggedRange(drag ?? { from: cell, to: cell }, cellMillis);
   const sum = cells.subarray(from / cellMillis, to / cellMillis).reduce((total, value) => total + value, 0);
   const { profile, model } = heat.scene;
-  const amount = model.unit === "samples" ? formatCount(sum, "sample") : formatAmount(sum, model.unit);
-  const clock = profile.startMillis ? ` at ${new Date(profile.startMillis + from).toLocaleTimeString("sv")}` : "";
+  const amount = formatInUnit(sum, model.unit);
+  const clock = profile.startMillis ? ` at ${formatMoment(profile.startMillis + from)}` : "";
   showTooltip([element("h2", "", `${formatOffset(from)} to ${formatOffset(to)}`), element("span", "muted", amount + clock)], event.clientX, event.clientY);
 });
 heatCanvas.addEventListener("pointerup", () => {

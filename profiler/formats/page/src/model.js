@@ -1,4 +1,4 @@
-// The numbers behind every view: an event's samples, within the chosen range and less the hidden stacks.
+// The numbers behind every view: an event's samples, as far as they pass the filters.
 
 import { sumUp } from "./data.js";
 
@@ -8,57 +8,46 @@ import { sumUp } from "./data.js";
 /**
  * A number per node: of the stacks that end there, and of all that pass through.
  * @typedef {{own: Float64Array, total: Float64Array}} Measure
+ * @typedef {{count: Measure, weight: Measure, value: Measure}} Side The value is the count or the weight.
  */
 
 /**
  * @typedef {object} Model
  * @property {Graph} graph
- * @property {string} unit Of `value` and `base`.
- * @property {Measure} count
+ * @property {string} unit Of the values.
+ * @property {Measure} count Of the side that is shown, as are the next two.
  * @property {Measure} weight
- * @property {Measure} value The count or the weight.
- * @property {Measure | null} base The same, of the baseline.
- * @property {Measure} width The value or the baseline's.
+ * @property {Measure} value
+ * @property {{old: Side, new: Side} | null} sides Of a comparison.
+ * @property {Measure} width The value or, to show both sides, each stack's larger one.
+ * @property {boolean} hasTiers Whether the graph's tiers hold for these samples.
  */
-
-/**
- * @param {Graph} graph
- * @param {[number, number] | null} range Milliseconds, the end excluded.
- * @returns {Amounts} A copy.
- */
-export function amountsInRange(graph, range) {
-  const timeline = graph.timeline;
-  if (!timeline || !range) return { count: graph.own.count.slice(), weight: graph.own.weight.slice() };
-  const own = { count: new Float64Array(graph.info.size), weight: new Float64Array(graph.info.size) };
-  for (let entry = 0; entry < timeline.tick.length; entry++) {
-    const millis = timeline.tick[entry] * timeline.tickMillis;
-    if (millis < range[0] || millis >= range[1]) continue;
-    own.count[timeline.node[entry]] += timeline.own.count[entry];
-    own.weight[timeline.node[entry]] += timeline.own.weight[entry];
-  }
-  return own;
-}
 
 /**
  * @param {Graph} graph
  * @param {Amounts} own
  * @param {Amounts | null} baseOwn
- * @param {{total: boolean, baseline: boolean, normalize: boolean}} choices
+ * @param {{total: boolean, side: string, normalize: boolean}} choices
  * @returns {Model}
  */
 export function buildModel(graph, own, baseOwn, choices) {
-  const measure = (/** @type {Float64Array} */ values) => ({ own: values, total: sumUp(graph.parent, values) });
-  const count = measure(own.count);
-  const weight = measure(own.weight);
   const total = choices.total && hasWeights(graph);
-  const value = total ? weight : count;
-  let base = baseOwn && measure(total ? baseOwn.weight : baseOwn.count);
-  if (base && choices.normalize && base.total[0] > 0) {
-    const scale = value.total[0] / base.total[0];
-    base = measure(base.own.map((amount) => amount * scale));
+  const measure = (/** @type {Float64Array} */ values) => ({ own: values, total: sumUp(graph.parent, values) });
+  const sideOf = (/** @type {Amounts} */ amounts) => {
+    const [count, weight] = [measure(amounts.count), measure(amounts.weight)];
+    return { count, weight, value: total ? weight : count };
+  };
+  const now = sideOf(own);
+  const sides = baseOwn && { old: sideOf(baseOwn), new: now };
+  if (sides && choices.normalize && sides.old.value.total[0] > 0) {
+    const scale = now.value.total[0] / sides.old.value.total[0];
+    sides.old.value = measure(sides.old.value.own.map((amount) => amount * scale));
   }
-  const width = base && choices.baseline ? base : value;
-  return { graph, unit: total ? graph.info.unit : "samples", count, weight, value, base, width };
+  const shown = sides && choices.side === "baseline" ? sides.old : now;
+  const width = sides && choices.side === "both" ? measure(now.value.own.map((amount, node) => Math.max(amount, sides.old.value.own[node]))) : shown.value;
+  // A very large page has one node for all the tiers of a call, and so knows them only for all its samples.
+  const hasTiers = shown === now && (own === graph.own || graph.tiers.every((share) => share === 0 || share === 1));
+  return { graph, unit: total ? graph.info.unit : "samples", ...shown, sides, width, hasTiers };
 }
 
 /**
@@ -71,40 +60,45 @@ export function hasWeights({ info }) {
 }
 
 /**
- * Sums a measure by frame over a subtree. A recursive frame's total counts each stack once.
+ * Sums a measure over subtrees, by a key of each node. With recursion, a total still counts each stack once.
  * @param {Graph} graph
  * @param {Measure} measure
- * @param {number} root
- * @returns {Measure} Indexed by frame.
+ * @param {number[]} roots In order.
+ * @param {(node: number) => number} keyOf Negative for a node that does not count.
+ * @param {number} keys More than any key.
+ * @returns {Measure} Indexed by key.
  */
-export function sumByFrame(graph, measure, root) {
-  const own = new Float64Array(graph.names.length);
-  const total = new Float64Array(graph.names.length);
-  const countedUntil = new Int32Array(graph.names.length);
-  for (let node = Math.max(root, 1); node < graph.end[root]; node++) {
-    const frame = graph.frame[node];
-    own[frame] += measure.own[node];
-    if (node >= countedUntil[frame]) {
-      total[frame] += measure.total[node];
-      countedUntil[frame] = graph.end[node];
+export function sumBy({ end }, measure, roots, keyOf, keys) {
+  const [own, total, countedUntil] = [new Float64Array(keys), new Float64Array(keys), new Int32Array(keys)];
+  for (const root of roots) {
+    for (let node = Math.max(root, 1); node < end[root]; node++) {
+      const key = keyOf(node);
+      if (key < 0) continue;
+      own[key] += measure.own[node];
+      if (node >= countedUntil[key]) {
+        total[key] += measure.total[node];
+        countedUntil[key] = end[node];
+      }
     }
   }
   return { own, total };
 }
 
 /**
- * The nodes of a subtree whose frame is wanted, and that have no such caller in it.
+ * The nodes of subtrees whose frame is wanted, and that have no such caller there.
  * @param {Graph} graph
- * @param {number} root
+ * @param {number[]} roots
  * @param {(frame: number) => boolean} isWanted
  * @returns {number[]}
  */
-export function outermostNodes(graph, root, isWanted) {
+export function outermostNodes(graph, roots, isWanted) {
   const nodes = [];
-  for (let node = root; node < graph.end[root]; ) {
-    const wanted = isWanted(graph.frame[node]);
-    if (wanted) nodes.push(node);
-    node = wanted ? graph.end[node] : node + 1;
+  for (const root of roots) {
+    for (let node = root; node < graph.end[root]; ) {
+      const wanted = isWanted(graph.frame[node]);
+      if (wanted) nodes.push(node);
+      node = wanted ? graph.end[node] : node + 1;
+    }
   }
   return nodes;
 }

@@ -1,11 +1,12 @@
 // The card that describes what is under the pointer.
 
-import { selfOf, tiersOf, totalOf } from "./boxes.js";
-import { CATEGORY_PAINTS, TIER_PAINTS, colorOf } from "./colors.js";
+import { foldedFrames, selfOf, significantChange, tiersOf, totalOf } from "./boxes.js";
+import { CATEGORY_PAINTS, JAVA_PAINT, TIER_PAINTS, colorOf } from "./colors.js";
 import { CATEGORY } from "./data.js";
-import { byId, element, swatch } from "./dom.js";
+import { byId, element, legendItem } from "./dom.js";
 import { hasWeights } from "./model.js";
-import { formatAmount, formatChange, formatCount, formatShare, packageLength } from "./units.js";
+import { nameNodes } from "./names.js";
+import { formatAmount, formatChange, formatCount, formatInUnit, formatShare } from "./units.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 /** @typedef {import("./boxes.js").Box} Box */
@@ -29,50 +30,32 @@ export function hideTooltip() {
 }
 
 /**
- * @param {import("./data.js").Graph} graph
- * @param {number} frame
- * @returns {string} The name without its package.
- */
-export function shortName({ names, category }, frame) {
-  const hasPackage = category[frame] === CATEGORY.java || category[frame] >= CATEGORY.class;
-  return hasPackage ? names[frame].slice(packageLength(names[frame])) : names[frame];
-}
-
-/**
- * @param {import("./data.js").Graph} graph
- * @param {number} frame
- * @returns {(Node | string)[]} The name, with its package in a quieter colour.
- */
-export function nameNodes(graph, frame) {
-  const [name, short] = [graph.names[frame], shortName(graph, frame)];
-  return [element("span", "muted", name.slice(0, name.length - short.length)), short];
-}
-
-/**
  * @param {Scene} scene
  * @param {Box} box
+ * @param {Box} frame The box that spans the graph's width.
  * @returns {Node[]}
  */
-export function describeBox(scene, box) {
-  const { graph, value, count, weight, base, unit } = scene.model;
+export function describeBox(scene, box, frame) {
+  const { graph, value, count, weight, sides, unit } = scene.model;
   const list = element("dl", "");
   const addRow = (/** @type {string} */ label, /** @type {string[]} */ cells, className = "") => {
     list.append(element("dt", "", label), ...cells.map((cell) => element("dd", className, cell)));
   };
-  const now = totalOf(box, value);
-  const inUnit = (/** @type {number} */ amount) => (unit === "samples" ? formatCount(amount, "sample") : formatAmount(amount, unit));
   for (const [label, amountOf] of /** @type {const} */ ([["Total", totalOf], ["Self", selfOf]])) {
-    if (label === "Self" && amountOf(box, count) === 0) continue;
+    if (label === "Self" && amountOf(box, count) < 1e-9) continue;
     const other = unit === "samples" ? formatAmount(amountOf(box, weight), graph.info.unit) : formatCount(amountOf(box, count), "sample");
     const share = formatShare(amountOf(box, value), value.total[0]);
-    addRow(label, [share, inUnit(amountOf(box, value)), ...(hasWeights(graph) ? [other] : [])]);
+    addRow(label, [share, formatInUnit(amountOf(box, value), unit), ...(hasWeights(graph) ? [other] : [])]);
   }
-  if (scene.zoom.parent && box.width < scene.zoom.width) addRow("Of the zoom", [formatShare(box.width, scene.zoom.width)]);
-  if (base) {
-    const before = totalOf(box, base);
-    const relative = before === 0 ? "new" : (now < before ? "−" : "+") + formatShare(Math.abs(now - before), before);
-    addRow("Baseline", [formatShare(before, base.total[0]), inUnit(before)]);
-    addRow("Change", [relative, formatChange(now - before, unit)], changeClass(now - before));
+  const [part, whole] = [totalOf(box, value), totalOf(frame, value)];
+  if (part < whole && whole < value.total[0]) addRow(scene.state.view === "method" ? "Of the method" : "Of the zoom", [formatShare(part, whole)]);
+  if (sides) {
+    const [before, now] = [totalOf(box, sides.old.value), totalOf(box, sides.new.value)];
+    const [label, other, amount] = value === sides.old.value ? ["New", sides.new, now] : ["Baseline", sides.old, before];
+    addRow(label, [formatShare(amount, other.value.total[0]), formatInUnit(amount, unit)]);
+    const relative = before === 0 ? "new" : now === 0 ? "gone" : (now < before ? "−" : "+") + formatShare(Math.abs(now - before), before);
+    const change = significantChange(box, scene.profile.comparison?.sigmas ?? 0);
+    addRow("Change", [relative, formatChange(now - before, unit), ...(change === 0 ? ["within noise"] : [])], changeClass(change));
   }
   return [element("h2", "", ...nameNodes(graph, box.frame)), list, ...describeKind(scene, box)];
 }
@@ -94,16 +77,17 @@ function describeKind({ model, dark }, box) {
   const category = model.graph.category[box.frame];
   const labels = element("ul", "");
   if (category === CATEGORY.root) return [];
-  if (category !== CATEGORY.java) {
-    labels.append(element("li", "", swatch(colorOf(CATEGORY_PAINTS[category], dark)), CATEGORY_PAINTS[category].label));
-    return [labels];
+  if (foldedFrames(box) > 0) return [element("p", "muted", `With up to ${formatCount(box.folded, "more frame")} folded in. Click to unfold them.`)];
+  if (category !== CATEGORY.java || !model.hasTiers || totalOf(box, model.count) === 0) {
+    const paint = category === CATEGORY.java ? JAVA_PAINT : CATEGORY_PAINTS[category];
+    return [element("ul", "", legendItem(colorOf(paint, dark), paint.label))];
   }
   const bar = element("div", "tiers");
   tiersOf(box).forEach((share, tier) => {
     if (share < 0.0005) return;
     const color = colorOf(TIER_PAINTS[tier], dark);
     Object.assign(bar.appendChild(element("span", "")).style, { flex: `${share} 0 0`, background: color });
-    labels.append(element("li", "", swatch(color), `${TIER_PAINTS[tier].label.replace("Java, ", "")} ${(share * 100).toFixed(1)}%`));
+    labels.append(legendItem(color, `${TIER_PAINTS[tier].label.replace("Java, ", "")} ${(share * 100).toFixed(1)}%`));
   });
   if (model.graph.inexact[box.frame]) {
     labels.append(element("li", "muted", "~ Compiled before the profiler came: the time of inlined methods may be misplaced"));

@@ -1,10 +1,10 @@
 // The call tree: rows that open and close, with the heaviest path open at first.
 
-import { childrenOf, selfOf, totalOf } from "./boxes.js";
-import { amountCells, changeCell, makeRowsNavigable, nameCell } from "./cells.js";
+import { childrenOf, foldedFrames, pathOf, selfOf, totalOf } from "./boxes.js";
+import { amountCells, amountHeadings, changeCells, nameCell, tableOf } from "./cells.js";
 import { boxColor } from "./colors.js";
 import { byId, element } from "./dom.js";
-import { chooseBox } from "./scene.js";
+import { chooseBox, hideFrame } from "./scene.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 /** @typedef {import("./boxes.js").Box} Box */
@@ -21,8 +21,7 @@ const shownChildren = new WeakMap();
  * @returns {Box[]}
  */
 function heaviestFirst(box) {
-  const { value, base } = box.model;
-  const present = childrenOf(box).filter((child) => child.width > 0 || (base && totalOf(child, base) + totalOf(child, value) > 0));
+  const present = childrenOf(box).filter((child) => child.width > 0);
   return present.sort((left, right) => right.width - left.width);
 }
 
@@ -44,17 +43,21 @@ function openHotPath(top) {
  */
 export function showTree(scene, focused = null) {
   if (!shownChildren.has(scene.zoom)) openHotPath(scene.zoom);
-  const body = element("tbody", "");
+  /** @type {HTMLElement[]} */
+  const rows = [];
+  let deepest = 1;
   /** @type {HTMLElement | null} */
   let focusedRow = null;
   /** @type {{box: Box, depth: number, rest: number}[]} */
   const pending = [{ box: scene.zoom, depth: 0, rest: 0 }];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const { box, depth, rest } = next;
-    const row = body.appendChild(rest > 0 ? restRow(scene, box, rest) : boxRow(scene, box));
+    const row = rest > 0 ? restRow(scene, box, rest) : boxRow(scene, box);
+    rows.push(row);
+    deepest = Math.max(deepest, depth);
     row.tabIndex = -1;
     row.setAttribute("aria-level", String(depth + 1));
-    /** @type {HTMLElement} */ (row.lastChild).style.paddingLeft = `${8 + depth * 10}px`;
+    row.style.setProperty("--depth", String(depth));
     if (rest > 0) continue;
     if (box === focused) focusedRow = row;
     const [children, shown] = [heaviestFirst(box), shownChildren.get(box) ?? 0];
@@ -62,9 +65,10 @@ export function showTree(scene, focused = null) {
     if (shown > 0 && children.length > shown) pending.push({ box, depth: depth + 1, rest: children.length - shown });
     for (const child of children.slice(0, shown).reverse()) pending.push({ box: child, depth: depth + 1, rest: 0 });
   }
-  makeRowsNavigable(body);
-  const headings = ["Total", "", "Self", "", ...(scene.model.base ? ["Change"] : []), scene.state.reverse ? "Frame, then its callers" : "Frame"];
-  const table = element("table", "", element("thead", "", element("tr", "", ...headings.map((text) => element("th", "", text)))), body);
+  const last = element("th", "name", scene.state.reverse ? "Frame, then its callers" : "Frame");
+  const table = tableOf([...amountHeadings("Total"), ...amountHeadings("Self"), ...(scene.model.sides ? [element("th", "", "Change")] : []), last], rows);
+  // However deep the tree, its indentation takes only a part of the width.
+  table.style.setProperty("--deepest", String(deepest));
   table.setAttribute("role", "treegrid");
   byId("tree").replaceChildren(table);
   focusedRow?.focus({ preventScroll: true });
@@ -76,23 +80,26 @@ export function showTree(scene, focused = null) {
  * @returns {HTMLElement}
  */
 function boxRow(scene, box) {
-  const { value, base } = scene.model;
+  const { value } = scene.model;
   const name = nameCell(scene, box.frame, boxColor(scene, box));
   name.prepend(element("span", "twisty"));
-  const change = base ? [changeCell(scene, totalOf(box, value) - totalOf(box, base))] : [];
+  if (foldedFrames(box) > 0) name.append(element("span", "muted", ` +${box.folded} folded`));
+  const change = changeCells(scene, (measure) => totalOf(box, measure));
   const cells = [...amountCells(scene, totalOf(box, value)), ...amountCells(scene, selfOf(box, value)), ...change, name];
   const row = element("tr", scene.matches?.[box.frame] ? "match" : "", ...cells);
+  Object.assign(row.dataset, { frame: box.frame, key: `row ${pathOf(box)}` });
   const setOpen = (/** @type {boolean} */ open) => {
     if (open) openHotPath(box);
     else shownChildren.set(box, 0);
     showTree(scene, box);
   };
   row.addEventListener("click", (event) => {
-    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) chooseBox(scene, box, !event.shiftKey);
+    if (event.altKey || event.ctrlKey || event.metaKey) hideFrame(scene, box.frame);
+    else if (event.shiftKey || (foldedFrames(box) > 0 && event.target === name.lastChild)) chooseBox(scene, box);
     else if (getSelection()?.isCollapsed) setOpen(!shownChildren.get(box));
   });
   row.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") chooseBox(scene, box, false);
+    if (event.key === "Enter") chooseBox(scene, box);
     else if (event.key === "ArrowRight") setOpen(true);
     else if (event.key !== "ArrowLeft") return;
     else if (row.getAttribute("aria-expanded") === "true") setOpen(false);
@@ -112,8 +119,8 @@ function boxRow(scene, box) {
 function restRow(scene, parent, count) {
   const rest = heaviestFirst(parent).slice(-count);
   const total = rest.reduce((sum, box) => sum + totalOf(box, scene.model.value), 0);
-  const blanks = Array.from({ length: scene.model.base ? 3 : 2 }, () => element("td", ""));
-  const row = element("tr", "muted", ...amountCells(scene, total), ...blanks, element("td", "", element("span", "twisty"), `${count} more…`));
+  const blanks = [...amountCells(scene, 0), ...changeCells(scene, () => 0)];
+  const row = element("tr", "muted", ...amountCells(scene, total), ...blanks, element("td", "name", element("span", "twisty"), `${count} more…`));
   const showMore = () => {
     shownChildren.set(parent, (shownChildren.get(parent) ?? 0) + MORE_CHILDREN);
     showTree(scene, rest[0]);

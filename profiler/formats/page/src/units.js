@@ -1,4 +1,4 @@
-// Numbers and names as people read them.
+// Numbers as people read them.
 
 const PLAIN_NUMBER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 const SMALL_NUMBER = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
@@ -74,10 +74,18 @@ export function formatOffset(millis) {
 }
 
 /**
- * The length of the package that a Java frame's or a class's name starts with.
- * @param {string} name
- * @returns {number}
+ * @param {number} value
+ * @param {string} unit
+ * @returns {string} As `formatAmount`, but samples are called so.
  */
-export function packageLength(name) {
-  return /^(?:[a-z_][\w$]*[./])+(?=[A-Z_$]|[\w$]+\.[^./]*$)/.exec(name)?.[0].length ?? 0;
+export function formatInUnit(value, unit) {
+  return unit === "samples" ? formatCount(value, "sample") : formatAmount(value, unit);
+}
+
+/**
+ * @param {number} millis Since 1970.
+ * @returns {string} The local date and time, as in 2025-01-31 14:05:30.
+ */
+export function formatMoment(millis) {
+  return new Date(millis).toLocaleString("sv");
 }

@@ -2,7 +2,7 @@
 
 use super::encoding::{Encode, Records};
 use super::schema;
-use crate::model::{Environment, Event, Series, Setting};
+use crate::model::{Environment, Event, Process, Series, Setting};
 
 pub(super) fn write_environment(records: &mut Records, start_nanos: u64, environment: &Environment) {
     const UNLIMITED: u64 = i64::MAX as u64;
@@ -38,6 +38,20 @@ pub(super) fn write_environment(records: &mut Records, start_nanos: u64, environ
     for (path, base, top) in &environment.native_libraries {
         records.event(schema::NATIVE_LIBRARY, 0, |out| out.string(path).long(*base).long(*top));
     }
+}
+
+/// Each chunk has these, so that it says by itself what was recorded.
+pub fn process_settings(process: &Process) -> impl Iterator<Item = Setting> + use<> {
+    let number = |value: u64| if value == 0 { String::new() } else { value.to_string() };
+    let all = [
+        ("application", process.application.clone()),
+        ("pid", number(process.pid)),
+        ("host", process.host.clone()),
+        ("jdk", process.jdk.clone()),
+        ("cores", number(process.cores.into())),
+    ];
+    let known = all.into_iter().filter(|(_, value)| !value.is_empty());
+    known.map(|(name, value)| Setting { event: None, name: name.into(), value })
 }
 
 /// Writes the given settings, and those that the series imply. Pyroscope needs `event` before the samples;

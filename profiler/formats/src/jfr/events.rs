@@ -167,6 +167,17 @@ impl Encoder<'_> {
                     out.float(jvm_user).float(jvm_system).float(machine_total)
                 });
             }
+            NoteKind::CpuUsage(usage) => {
+                self.records.event(schema::CPU_USAGE, ticks.wrapping_sub(usage.duration_nanos), |out| {
+                    out.long(usage.duration_nanos).long(usage.user_nanos).long(usage.system_nanos);
+                    out.long(usage.periods).long(usage.throttled_periods).long(usage.limit_millicores)
+                });
+            }
+            &NoteKind::GcPause { duration_nanos } => {
+                self.records.event(schema::GC_PAUSE, ticks.wrapping_sub(duration_nanos), |out| {
+                    out.long(duration_nanos)
+                });
+            }
             NoteKind::HeapSummary(heap) => self.records.event(schema::HEAP_SUMMARY, ticks, |out| {
                 out.long(heap.gc_id.into()).long(1 + u64::from(heap.after_gc));
                 out.long(0).long(heap.committed).long(heap.committed).long(heap.reserved).long(heap.reserved);

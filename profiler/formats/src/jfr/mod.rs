@@ -16,6 +16,7 @@ mod writer;
 
 use std::io::{self, Write};
 
+pub use environment::process_settings;
 pub use file::Storage;
 pub use labels::labels_snapshot;
 pub use writer::{JfrOptions, JfrWriter};
@@ -36,7 +37,7 @@ const LARGEST_CHUNK: u64 = 1 << 30;
 
 /// A whole recording in one chunk with one checkpoint.
 pub(crate) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    write_with_settings(profile, &[], out)
+    write_with_settings(profile, &Vec::from_iter(environment::process_settings(&profile.process)), out)
 }
 
 /// A whole recording, whose `settings` replace those that its series imply.

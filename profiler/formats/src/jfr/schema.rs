@@ -41,6 +41,8 @@ pub(super) const USER_EVENT: u64 = 124;
 pub(super) const PROCESS_SAMPLE: u64 = 125;
 pub(super) const LOST_SAMPLES: u64 = 126;
 pub(super) const LOCK_HOLDER: u64 = 127;
+pub(super) const CPU_USAGE: u64 = 128;
+pub(super) const GC_PAUSE: u64 = 129;
 
 /// Fields are separated by spaces, each `name:type` or `name:type:meaning`. A type is the last part of
 /// its name, then `*` if it is pooled or `[]` if it is an array.
@@ -165,4 +167,8 @@ pub(super) const EVENTS: &[Type] = &[
     event(LOST_SAMPLES, "profiler.LostSamples", "Profiler/Lost Samples", "event:String count:long:unsigned"),
     event(LOCK_HOLDER, "profiler.LockHolder", "Java Application/Lock Holder",
         "eventThread:Thread* stackTrace:StackTrace* monitorClass:Class* samples:long waitTime:long:nanos"),
+    event(CPU_USAGE, "profiler.CpuUsage", "Operating System/Processor/CPU Usage",
+        "duration:long:ticks userTime:long:nanos systemTime:long:nanos periods:long throttledPeriods:long \
+         limitMillicores:long"),
+    event(GC_PAUSE, "profiler.GcPause", "Java Virtual Machine/GC/GC Pause", "duration:long:ticks"),
 ];

@@ -14,6 +14,7 @@ pub(super) struct Builder {
     methods: FxHashMap<Method, u32>,
     threads: FxHashMap<Thread, u32>,
     classes: FxHashMap<String, u32>,
+    contexts: FxHashMap<Context, u32>,
     stacks: StackTable,
     /// Of the nodes, worked out only once [`Builder::child`] needs them.
     fingerprints: Vec<u64>,
@@ -31,8 +32,8 @@ pub(super) struct Builder {
 #[derive(PartialEq, Eq, Hash)]
 struct SumKey {
     series: u32,
-    /// The stack, thread and class, each plus one.
-    ids: [u32; 3],
+    /// The stack, thread, class and context, each plus one.
+    ids: [u32; 4],
     time_nanos: u64,
     variant: u8,
 }
@@ -45,7 +46,12 @@ impl SumKey {
             Detail::Object { outside_tlab, .. } => 3 + u8::from(outside_tlab),
             _ => 0,
         };
-        let ids = [sample.stack.map(|id| id.0), sample.thread.map(|id| id.0), sample.class.map(|id| id.0)];
+        let ids = [
+            sample.stack.map(|id| id.0),
+            sample.thread.map(|id| id.0),
+            sample.class.map(|id| id.0),
+            sample.context.map(|id| id.0),
+        ];
         SumKey {
             series: series as u32,
             ids: ids.map(|id| id.map_or(0, |id| id + 1)),
@@ -76,6 +82,10 @@ impl Builder {
 
     pub fn class(&mut self, class: String) -> ClassId {
         ClassId(intern(&mut self.classes, &mut self.profile.classes, class))
+    }
+
+    pub fn context(&mut self, context: Context) -> ContextId {
+        ContextId(intern(&mut self.contexts, &mut self.profile.contexts, context))
     }
 
     pub fn stack(&mut self, leaf_first: &[Frame]) -> Option<StackId> {
@@ -151,7 +161,7 @@ impl Builder {
         (self.first_sums, self.other_sums) = Default::default();
     }
 
-    /// Adds a sample to the sum of those with the same stack, thread, class, time and kind of detail.
+    /// Adds a sample to the sum of those with the same stack, thread, class, context, time and kind of detail.
     pub fn add(&mut self, series: usize, sample: Sample) {
         let key = SumKey::new(series, &sample);
         let samples = &mut self.profile.series[series].samples;
@@ -186,6 +196,22 @@ impl Builder {
         sum.weight = sum.weight.saturating_add(sample.weight);
     }
 
+    /// Whether there are more sums than this, and joining some would still be of use.
+    pub fn has_more_sums_than(&self, count: usize) -> bool {
+        !self.only_appends
+            && self.profile.series.iter().map(|series| series.samples.len()).sum::<usize>() > count
+    }
+
+    /// Changes the time of each sum, and joins those that become equal.
+    pub fn change_times(&mut self, change: impl Fn(u64) -> u64) {
+        self.forget_sums();
+        for series in 0..self.profile.series.len() {
+            for sample in std::mem::take(&mut self.profile.series[series].samples) {
+                self.add(series, Sample { time_nanos: change(sample.time_nanos), ..sample });
+            }
+        }
+    }
+
     /// Joins most of the sums that have become equal since [`Builder::forget_sums`], without an index.
     pub fn join_sums(&mut self) {
         for series in &mut self.profile.series {
@@ -207,6 +233,7 @@ impl Builder {
         let methods: Vec<_> = other.methods.drain(..).map(|method| self.method(method)).collect();
         let threads: Vec<_> = other.threads.drain(..).map(|thread| self.thread(thread)).collect();
         let classes: Vec<_> = other.classes.drain(..).map(|class| self.class(class)).collect();
+        let contexts: Vec<_> = other.contexts.drain(..).map(|context| self.context(context)).collect();
         let mut stacks: Vec<StackId> = Vec::with_capacity(other.stacks.len());
         for StackNode { parent, frame } in std::mem::take(&mut other.stacks) {
             let parent = parent.map(|parent| stacks[parent.0 as usize]);
@@ -222,7 +249,7 @@ impl Builder {
             stack: sample.stack.map(|id| stacks[id.0 as usize]),
             thread: sample.thread.map(|id| threads[id.0 as usize]),
             class: sample.class.map(|id| classes[id.0 as usize]),
-            context: None,
+            context: sample.context.map(|id| contexts[id.0 as usize]),
             ..sample
         }
     }

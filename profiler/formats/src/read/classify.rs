@@ -1,47 +1,7 @@
 //! Sorts samples by what the JVM was doing.
 
+use crate::analysis::activity::{GC, JIT, activity_named};
 use crate::model::{Frame, FrameKind, Method, MethodId, Profile, StackId, StackNode};
-
-/// Work that shows in any frame of a stack, by the start of a method's or its class's name. The frame
-/// nearest to the leaf decides.
-const ACTIVITIES: [(&str, &[&str]); 7] = [
-    (
-        "[gc]",
-        &[
-            "ConcurrentGCThread::run",
-            "WorkerThread::run",
-            "GangWorker::",
-            "GCTaskThread::run",
-            "VM_G1",
-            "VM_GenCollect",
-            "VM_SerialCollect",
-            "VM_ParallelGC",
-            "VM_ParallelCollect",
-            "VM_CollectFor",
-            "VM_Shenandoah",
-            "VM_Z",
-            "ZThread::run",
-        ],
-    ),
-    ("[jit]", &["CompileBroker::compiler_thread_loop", "CompileBroker::invoke_compiler_on_method"]),
-    ("[class_verify]", &["Verifier::verify"]),
-    ("[class_init]", &["InstanceKlass::initialize", "<clinit>"]),
-    (
-        "[class_load]",
-        &[
-            "JVM_DefineClass",
-            "JVM_LookupDefineClass",
-            "KlassFactory::create_from_stream",
-            "SystemDictionary::load_instance_class",
-            "java/lang/ClassLoader.loadClass",
-        ],
-    ),
-    ("[class_resolve]", &["LinkResolver::", "SystemDictionary::resolve", "SharedRuntime::resolve_"]),
-    (
-        "[lambda_init]",
-        &["java/lang/invoke/LambdaMetafactory.", "java/lang/invoke/InnerClassLambdaMetafactory."],
-    ),
-];
 
 /// Puts each sample under a root frame for its category.
 pub fn classify(profile: &mut Profile) {
@@ -50,7 +10,7 @@ pub fn classify(profile: &mut Profile) {
     for node in &profile.stacks {
         let inherited = node.parent.and_then(|parent| activities[parent.0 as usize]);
         // Whatever a compiler or collector thread does is that work.
-        let is_final = matches!(inherited, Some("[gc]" | "[jit]"));
+        let is_final = matches!(inherited, Some(GC | JIT));
         activities.push(if is_final {
             inherited
         } else {
@@ -96,9 +56,7 @@ pub fn classify(profile: &mut Profile) {
 }
 
 fn activity(method: &Method) -> Option<&'static str> {
-    let qualified = format!("{}.{}", method.owner, method.name);
-    let matches = |start: &&str| method.name.starts_with(start) || qualified.starts_with(start);
-    ACTIVITIES.iter().find(|(_, starts)| starts.iter().any(matches)).map(|&(category, _)| category)
+    activity_named(&method.name).or_else(|| activity_named(&format!("{}.{}", method.owner, method.name)))
 }
 
 /// The category, and the kind of frame that gives it its colour.

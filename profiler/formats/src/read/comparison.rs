@@ -21,17 +21,12 @@ pub fn make_comparable(baseline: &mut Profile, profile: &mut Profile) -> bool {
     for old in &baseline.series {
         match profile.series.iter().find(|new| new.is_like(old)) {
             Some(new) => {
-                intervals_differ |= old.interval != new.interval && has_weights(old) && has_weights(new)
+                intervals_differ |= old.interval != new.interval && old.has_weights() && new.has_weights()
             }
             None => profile.series.push(Series { samples: Vec::new(), lost: 0, ..old.clone() }),
         }
     }
     intervals_differ
-}
-
-/// Collapsed stacks have one number, which serves as both.
-fn has_weights(series: &Series) -> bool {
-    series.samples.iter().any(|sample| sample.weight != sample.count)
 }
 
 /// JDKs differ in their separators, and older ones number lambdas' classes in the order of first use.

@@ -18,7 +18,7 @@ use std::fmt;
 use std::io::{self, Read};
 
 pub use classify::classify;
-pub use combine::{coarsen, merge, mix_series};
+pub use combine::{add_root, coarsen, merge, mix_series};
 pub use comparison::make_comparable;
 pub use options::{Moment, ReadOptions, Source, States};
 
@@ -97,7 +97,7 @@ fn read_plain(input: &mut Input, options: &ReadOptions) -> Result<Reading> {
         refuse("perf.data, which `perf script | stackcollapse-perf.pl` turns into collapsed stacks")
     } else if text_input::is_text(head) {
         let mut text = text_input::Text::new(input);
-        if text.is_html()? { page::read(&text.read_to_end()?) } else { collapsed::read(&mut text) }
+        if text.is_html()? { page::read(&text.read_to_end()?, options) } else { collapsed::read(&mut text) }
     } else if pprof::looks_like(head) {
         let mut bytes = Vec::new();
         if input.fill(&mut bytes, MAX_UNIT + 1)? > MAX_UNIT {

@@ -2,6 +2,7 @@
 
 pub use pyrite_options::Moment;
 
+use crate::Format;
 use crate::model::Event;
 
 #[derive(Clone, Debug, Default)]
@@ -11,7 +12,10 @@ pub struct ReadOptions {
     pub threads: bool,
     /// Keep line numbers and bytecode indexes.
     pub positions: bool,
-    /// Keep the times of samples, rounded down to a multiple of this.
+    /// Keep labels and spans.
+    pub labels: bool,
+    /// Keep the times of samples, rounded down to a multiple of this or, if they are very many, of a larger step. With
+    /// `threads`, a wall sample may stand for several that follow each other at the interval.
     pub time_step_nanos: Option<u64>,
     pub states: Option<States>,
     pub from: Option<Moment>,
@@ -25,6 +29,19 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Also keeps what a format has a place of its own for. `length` is that of the input, if it is known.
+    pub fn for_format(mut self, format: Format, length: Option<u64>) -> Self {
+        // Lines multiply the stacks, and so the time that a large page takes to make and to open.
+        const MOST_BYTES_WITH_LINES: u64 = 16 << 20;
+        let has_timeline = format.is_page() || matches!(format, Format::Jfr | Format::Firefox);
+        self.time_step_nanos = has_timeline.then_some(1_000_000);
+        self.labels = has_timeline && format != Format::Jfr;
+        self.threads |= has_timeline || format == Format::Otlp;
+        self.positions |= matches!(format, Format::Pprof | Format::Summary | Format::Jfr)
+            || format.is_page() && length.is_none_or(|length| length <= MOST_BYTES_WITH_LINES);
+        self
+    }
+
     pub(super) fn filters_by_span(&self) -> bool {
         self.latency_nanos.is_some() || self.tag.is_some()
     }

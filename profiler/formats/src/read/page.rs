@@ -1,13 +1,14 @@
 //! The data in our own pages, of every version so far.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::builder::Builder;
-use super::{Error, MAX_DEPTH, Reading, Result, frame_text};
-use crate::model::{ClassId, Detail, Event, Frame, FrameKind, Sample, Series, StackId};
-use crate::write::PAGE_VERSION;
+use super::{Error, MAX_DEPTH, ReadOptions, Reading, Result, frame_text};
+use crate::model::*;
+use crate::write::{FIRST_WAIT, PAGE_VERSION};
 
-pub(super) fn read(page: &[u8]) -> Result<Reading> {
+pub(super) fn read(page: &[u8], options: &ReadOptions) -> Result<Reading> {
     let find = |from: usize, text: &[u8]| {
         Some(from + page[from..].windows(text.len()).position(|found| found == text)?)
     };
@@ -30,18 +31,21 @@ pub(super) fn read(page: &[u8]) -> Result<Reading> {
 
     let mut builder = Builder::default();
     let graphs = data["graphs"].as_array().ok_or_else(|| damaged("graphs"))?;
+    let tables = read_header(&data, options, &mut builder).map_err(damaged)?;
     for graph in graphs {
-        read_graph(graph, &mut builder).map_err(damaged)?;
+        read_graph(graph, &tables, options, &mut builder).map_err(damaged)?;
     }
     let nanos = |key: &str| data[key].as_u64().unwrap_or(0).saturating_mul(1_000_000);
     (builder.profile.start_nanos, builder.profile.duration_nanos) =
         (nanos("startMillis"), nanos("durationMillis"));
+    let tick_millis = graphs.iter().filter_map(|graph| graph["timeline"]["tickMillis"].as_u64()).max();
+    builder.profile.time_step_nanos = tick_millis.map(|millis| millis.saturating_mul(1_000_000));
     let is_difference = graphs.iter().any(|graph| graph["base"].is_object());
     Ok(Reading {
         profile: builder.profile,
-        has_times: graphs.iter().any(|graph| graph["timeline"].is_object()),
+        has_times: tick_millis.is_some(),
         total: data["total"] == true,
-        title: data["title"].as_str().map(str::to_owned),
+        title: data["title"].as_str().filter(|_| data["hasOwnTitle"] != false).map(str::to_owned),
         warnings: is_difference
             .then(|| "the page compares two profiles; the newer was read".into())
             .into_iter()
@@ -53,7 +57,53 @@ pub(super) fn read(page: &[u8]) -> Result<Reading> {
 /// On failure, the key whose value is bad.
 type Parsed<T> = std::result::Result<T, &'static str>;
 
-fn read_graph(graph: &Value, builder: &mut Builder) -> Parsed<()> {
+/// What entries refer to, by their numbers: the first of each is none.
+struct Tables {
+    threads: Vec<Option<ThreadId>>,
+    contexts: Vec<Option<ContextId>>,
+}
+
+fn read_header(data: &Value, options: &ReadOptions, builder: &mut Builder) -> Parsed<Tables> {
+    fn parse<T: Default + for<'a> Deserialize<'a>>(object: &Value, key: &'static str) -> Parsed<T> {
+        Ok(Option::deserialize(&object[key]).map_err(|_| key)?.unwrap_or_default())
+    }
+    let summary = &data[if data["summary"].is_null() { "comparison" } else { "summary" }];
+    (builder.profile.process, builder.profile.memory) =
+        (parse(summary, "recorded")?, parse(summary, "memory")?);
+    builder.profile.has_only_leaks = summary["recorded"]["hasOnlyLeaks"] == true;
+    let mut tables = Tables { threads: vec![None], contexts: vec![None] };
+    for (name, os_id, java_id, _) in parse::<Vec<(String, u64, Option<u64>, String)>>(data, "threads")? {
+        tables.threads.push(options.threads.then(|| builder.thread(Thread { os_id, name, java_id })));
+    }
+    for labels in parse::<Vec<_>>(data, "contexts")? {
+        tables
+            .contexts
+            .push(options.labels.then(|| builder.context(Context { labels, ..Context::default() })));
+    }
+    let intervals = &data["intervals"];
+    let tags: Vec<String> = parse(intervals, "tags")?;
+    let [starts, lengths, threads, tag_indexes] =
+        ["start", "length", "thread", "tag"].map(|key| optional_column(intervals, key));
+    for (((start, length), thread), tag) in starts?.into_iter().zip(lengths?).zip(threads?).zip(tag_indexes?)
+    {
+        let duration_nanos = length.saturating_mul(1000);
+        let kind = match thread {
+            0 => NoteKind::GcPause { duration_nanos },
+            _ => NoteKind::Span {
+                duration_nanos,
+                thread: *at(&tables.threads, thread).ok_or("thread")?,
+                tag: at(&tags, tag).ok_or("tag")?.clone(),
+            },
+        };
+        builder
+            .profile
+            .notes
+            .push(Note { time_nanos: start.saturating_mul(1000).saturating_add(duration_nanos), kind });
+    }
+    Ok(tables)
+}
+
+fn read_graph(graph: &Value, tables: &Tables, options: &ReadOptions, builder: &mut Builder) -> Parsed<()> {
     let events = Event::ALL.into_iter().filter(|&event| event != Event::Free);
     let text = |key: &str| graph[key].as_str().unwrap_or_default().to_owned();
     let number = |key: &str| graph[key].as_u64().unwrap_or(0);
@@ -68,30 +118,60 @@ fn read_graph(graph: &Value, builder: &mut Builder) -> Parsed<()> {
         samples: Vec::new(),
     });
     let own = amounts(&graph["own"])?;
-    let nodes = read_nodes(graph, &own, builder)?;
-    let timeline = &graph["timeline"];
-    if !timeline.is_object() {
-        for (node, &(count, weight)) in nodes.iter().zip(&own).filter(|(_, amount)| **amount != (0, 0)) {
-            builder.add(series, Sample { count, weight, ..*node });
+    let nodes = read_nodes(graph, &own, options, builder)?;
+    match [&graph["timeline"], &graph["samples"]].into_iter().find(|entries| entries.is_object()) {
+        Some(entries) => read_entries(entries, &nodes, tables, builder)?,
+        None => {
+            for (node, &(count, weight)) in nodes.iter().zip(&own).filter(|(_, amount)| **amount != (0, 0)) {
+                builder.add(series, Sample { count, weight, ..*node });
+            }
         }
-        return Ok(());
     }
-    let tick_nanos = timeline["tickMillis"].as_u64().ok_or("tickMillis")?.saturating_mul(1_000_000);
-    let (steps, indexes, own) =
-        (column(timeline, "step")?, column(timeline, "node")?, amounts(&timeline["own"])?);
-    if steps.len() != own.len() || indexes.len() != own.len() {
-        return Err("timeline");
+    Ok(())
+}
+
+/// Adds to the last series.
+fn read_entries(entries: &Value, nodes: &[Sample], tables: &Tables, builder: &mut Builder) -> Parsed<()> {
+    let series = builder.profile.series.len() - 1;
+    let is_wall = builder.profile.series[series].event == Event::Wall;
+    let tick_millis = entries["tickMillis"].as_u64().unwrap_or(0);
+    let (indexes, own) = (column(entries, "node")?, amounts(&entries["own"])?);
+    let mut columns = Vec::new();
+    for key in ["step", "thread", "context", "age", "state"] {
+        columns.push(
+            Some(optional_column(entries, key)?)
+                .filter(|it| it.is_empty() || it.len() == own.len())
+                .ok_or(key)?,
+        );
+    }
+    if indexes.len() != own.len() {
+        return Err("node");
     }
     let mut time_nanos = 0u64;
-    for ((step, index), (count, weight)) in steps.into_iter().zip(indexes).zip(own) {
-        time_nanos = time_nanos.saturating_add(step.saturating_mul(tick_nanos));
-        builder.add(series, Sample { time_nanos, count, weight, ..*at(&nodes, index).ok_or("node")? });
+    for (entry, (index, (count, weight))) in indexes.into_iter().zip(own).enumerate() {
+        let [step, thread, context, age, state] =
+            std::array::from_fn(|key| columns[key].get(entry).copied().unwrap_or(0));
+        time_nanos = time_nanos.saturating_add(step.saturating_mul(tick_millis).saturating_mul(1_000_000));
+        let node = *at(nodes, index).ok_or("node")?;
+        let detail = match age.checked_sub(1) {
+            Some(millis) => Detail::Survivor { size: 0, age_nanos: millis.saturating_mul(1_000_000) },
+            None if is_wall && state >= FIRST_WAIT => Detail::Sleeping,
+            None => node.detail,
+        };
+        let (thread, context) =
+            (*at(&tables.threads, thread).ok_or("thread")?, *at(&tables.contexts, context).ok_or("context")?);
+        builder.add(series, Sample { thread, context, time_nanos, count, weight, detail, ..node });
     }
     Ok(())
 }
 
 /// For each node, an empty sample that ends there.
-fn read_nodes(graph: &Value, own: &[(u64, u64)], builder: &mut Builder) -> Parsed<Vec<Sample>> {
+fn read_nodes(
+    graph: &Value,
+    own: &[(u64, u64)],
+    options: &ReadOptions,
+    builder: &mut Builder,
+) -> Parsed<Vec<Sample>> {
     let (frames, rises, categories) =
         (column(graph, "frame")?, column(graph, "rise")?, column(graph, "category")?);
     let names = graph["names"].as_array().filter(|names| names.len() == categories.len()).ok_or("names")?;
@@ -130,13 +210,18 @@ fn read_nodes(graph: &Value, own: &[(u64, u64)], builder: &mut Builder) -> Parse
         path.push(node);
     }
     let tiers = commonest_tiers(graph, own, &parents)?;
+    let lines = if options.positions { optional_column(graph, "line")? } else { Vec::new() };
     let mut nodes = vec![Sample::default()];
     for (node, frame) in (1..).zip(frames) {
         let caller: Option<StackId> = nodes[parents[node]].stack;
         nodes.push(match *at(&meanings, frame).ok_or("frame")? {
             Meaning::Frame(frame) => {
                 let kind = if frame.kind.is_java() { tiers[node] } else { frame.kind };
-                Sample { stack: Some(builder.child(caller, Frame { kind, ..frame })), ..Sample::default() }
+                let line = lines.get(node - 1).map_or(0, |&line| line as u32);
+                Sample {
+                    stack: Some(builder.child(caller, Frame { kind, line, ..frame })),
+                    ..Sample::default()
+                }
             }
             Meaning::Class(class, outside_tlab) => Sample {
                 stack: caller,
@@ -155,7 +240,7 @@ enum Meaning {
     Class(ClassId, bool),
 }
 
-/// A page knows each box's shares of the tiers, but not which stack ran in which.
+/// A large page knows each box's shares of the tiers, but not which stack ran in which.
 fn commonest_tiers(graph: &Value, own: &[(u64, u64)], parents: &[usize]) -> Parsed<Vec<FrameKind>> {
     const TIERS: [FrameKind; 4] =
         [FrameKind::Compiled, FrameKind::Interpreted, FrameKind::C1Compiled, FrameKind::Inlined];
@@ -193,6 +278,10 @@ fn amounts(stored: &Value) -> Parsed<Vec<(u64, u64)>> {
     let weights =
         Some(column(stored, "weight")?).filter(|weights| weights.len() == counts.len()).ok_or("weight")?;
     Ok(counts.into_iter().zip(weights).collect())
+}
+
+fn optional_column(object: &Value, key: &'static str) -> Parsed<Vec<u64>> {
+    if object[key].is_null() { Ok(Vec::new()) } else { column(object, key) }
 }
 
 fn column(object: &Value, key: &'static str) -> Parsed<Vec<u64>> {

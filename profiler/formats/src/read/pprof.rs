@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::builder::Builder;
 use super::{Error, MAX_DEPTH, ReadOptions, Reading, Result, frame_text};
-use crate::model::{Event, Frame, Sample, Series, Thread};
+use crate::model::{Context, Event, Frame, Sample, Series, Thread};
 
 /// Each value type becomes a series, so their number bounds the memory that a sample can cost.
 const MAX_VALUE_TYPES: usize = 64;
@@ -179,6 +179,7 @@ impl Reader<'_> {
 
     fn read_sample(&mut self, sample: &Field, columns: &[Column], options: &ReadOptions) -> Result<()> {
         let (mut locations, mut values, mut thread) = (Vec::new(), Vec::new(), None);
+        let mut labels = Vec::new();
         for field in sample.fields() {
             let field = field?;
             match field.number {
@@ -186,9 +187,11 @@ impl Reader<'_> {
                 2 => field.repeated(&mut values)?,
                 3 if options.threads => {
                     let [key, value] = field.numbers()?;
-                    if matches!(self.string(key, &field)?.as_str(), "thread" | "thread_name" | "thread name")
-                    {
-                        thread = Some(self.builder.thread(parse_thread(self.string(value, &field)?)));
+                    let (key, value) = (self.string(key, &field)?, self.string(value, &field)?);
+                    if matches!(key.as_str(), "thread" | "thread_name" | "thread name") {
+                        thread = Some(self.builder.thread(parse_thread(value)));
+                    } else if options.labels && !value.is_empty() {
+                        labels.push((key, value));
                     }
                 }
                 _ => {}
@@ -208,6 +211,8 @@ impl Reader<'_> {
             }
         }
         let stack = self.builder.stack(&frames);
+        let context =
+            (!labels.is_empty()).then(|| self.builder.context(Context { labels, ..Context::default() }));
         for (series, column) in columns.iter().enumerate() {
             let value = |index: usize| match values.get(index) {
                 Some(&value) if value as i64 >= 0 => Ok(value),
@@ -222,7 +227,8 @@ impl Reader<'_> {
             let count =
                 count.unwrap_or_else(|| weight.checked_div(column.period).unwrap_or(0).max(weight.min(1)));
             if count != 0 || weight != 0 {
-                self.builder.add(series, Sample { stack, thread, count, weight, ..Sample::default() });
+                self.builder
+                    .add(series, Sample { stack, thread, context, count, weight, ..Sample::default() });
             }
         }
         Ok(())

@@ -1,6 +1,8 @@
 //! A writer per format, behind one entry point.
 
 mod collapsed;
+#[cfg(feature = "convert")]
+mod firefox;
 mod json;
 mod legacy;
 mod otlp;
@@ -9,12 +11,13 @@ mod pprof;
 #[cfg(feature = "convert")]
 mod speedscope;
 mod stack_sums;
+mod summary;
 mod text;
 
 use std::io::{self, BufWriter, Write};
 
 #[cfg(feature = "convert")]
-pub(crate) use page::VERSION as PAGE_VERSION;
+pub(crate) use page::{FIRST_WAIT, VERSION as PAGE_VERSION};
 
 use crate::call_tree::CallTree;
 use crate::labels::Spelling;
@@ -25,12 +28,14 @@ use crate::view::View;
 #[non_exhaustive]
 pub enum Format {
     Collapsed,
-    /// The summary, then [`View::traces`] stacks and [`View::flat`] methods.
+    /// The answer to [`View::question`], or else an overview: in at most 50 lines, or as JSON.
+    Summary,
+    /// The counts, then [`View::traces`] stacks and [`View::flat`] methods.
     Text,
     FlameGraph,
     /// The page, opened at the call tree.
     Tree,
-    /// The page, with the time of each sample.
+    /// The page, opened with its heatmap.
     Heatmap,
     /// One chunk, with Pyroscope's context fields if the profile has contexts. Refused above 1 GiB.
     Jfr,
@@ -41,16 +46,26 @@ pub enum Format {
     /// The JSON of speedscope.app.
     #[cfg(feature = "convert")]
     Speedscope,
+    /// The Firefox profiler's, which Perfetto reads too. It holds one event.
+    #[cfg(feature = "convert")]
+    Firefox,
     /// As [`Format::Text`], in the layout of async-profiler's 2017 agent.
     LegacyText,
     /// The traces of the Lightweight Java Profiler, which `stackcollapse-ljp.awk` reads.
     RawTraces,
 }
 
+impl Format {
+    pub fn is_page(self) -> bool {
+        matches!(self, Self::FlameGraph | Self::Tree | Self::Heatmap)
+    }
+}
+
 /// Writes a profile, buffering the output and flushing it at the end.
 pub fn write(profile: &Profile, format: Format, view: &View, mut output: impl Write) -> io::Result<()> {
     buffered(&mut output, |out| match format {
         Format::Collapsed => collapsed::write(None, profile, view, out),
+        Format::Summary => summary::write(profile, view, out),
         Format::Text => text::write(profile, view, out),
         Format::FlameGraph | Format::Tree | Format::Heatmap => page::write(None, profile, format, view, out),
         Format::Jfr => crate::jfr::write(profile, out),
@@ -58,12 +73,14 @@ pub fn write(profile: &Profile, format: Format, view: &View, mut output: impl Wr
         Format::Otlp => otlp::write(profile, view, out),
         #[cfg(feature = "convert")]
         Format::Speedscope => speedscope::write(profile, view, out),
+        #[cfg(feature = "convert")]
+        Format::Firefox => firefox::write(profile, view, out),
         Format::LegacyText => legacy::write_text(profile, view, out),
         Format::RawTraces => legacy::write_raw_traces(profile, view, out),
     })
 }
 
-/// Writes a profile beside the baseline that it is compared with, as a page or as collapsed stacks.
+/// Writes a profile beside the baseline that it is compared with, as a page, a summary or collapsed stacks.
 #[cfg(feature = "convert")]
 pub fn write_difference(
     baseline: &Profile,
@@ -74,10 +91,11 @@ pub fn write_difference(
 ) -> io::Result<()> {
     buffered(&mut output, |out| match format {
         Format::Collapsed => collapsed::write(Some(baseline), profile, view, out),
+        Format::Summary => summary::write_comparison(baseline, profile, view, out),
         Format::FlameGraph | Format::Tree => page::write(Some(baseline), profile, format, view, out),
         _ => Err(io::Error::new(
             io::ErrorKind::Unsupported,
-            "only a page or collapsed stacks can hold a difference",
+            "only a page, a summary or collapsed stacks can hold a difference",
         )),
     })
 }

@@ -1,4 +1,4 @@
-//! The report for a terminal: a summary, the heaviest stacks, and the heaviest leaves.
+//! The text report: the counts, the heaviest stacks, and the heaviest leaves.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

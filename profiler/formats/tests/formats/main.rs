@@ -8,4 +8,6 @@ mod jfr_reader;
 mod readers;
 #[cfg(feature = "convert")]
 mod round_trips;
+#[cfg(feature = "convert")]
+mod summaries;
 mod writers;

@@ -32,6 +32,13 @@ fn collapsed_in_each_style() {
     assert_snapshot!(outputs.concat());
 }
 
+#[cfg(feature = "convert")]
+#[test]
+fn firefox() {
+    let profile = Profile { time_step_nanos: Some(1), ..fixture::every_event() };
+    assert_snapshot!(text(&profile, Format::Firefox, &View { event: Some(Event::Wall), ..View::default() }));
+}
+
 #[test]
 fn collapsed_in_each_view() {
     let views = [
@@ -85,7 +92,7 @@ fn flame_graph_data() {
 }
 
 #[test]
-fn tree_data_without_narrow_frames() {
+fn tree_data_keeps_narrow_frames() {
     let view = View { event: Some(Event::Cpu), min_width: 20.0, total: true, ..View::default() };
     assert_snapshot!(page_data(&profile(), Format::Tree, &view));
 }

@@ -8,8 +8,8 @@ use std::ops::RangeBounds;
 
 use pyrite_formats::Profile;
 use pyrite_formats::model::{
-    ClassId, ContextId, Detail, Event, Frame, MethodId, Note, NoteKind, Sample, Series, StackId, StackNode,
-    Thread, ThreadId,
+    ClassId, ContextId, Detail, Event, Frame, MethodId, Note, Sample, Series, StackId, StackNode, Thread,
+    ThreadId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -359,10 +359,7 @@ impl Window {
             });
         }
         for (mut note, key) in self.notes.iter().cloned() {
-            if let NoteKind::Window { thread, .. }
-            | NoteKind::Span { thread, .. }
-            | NoteKind::UserEvent { thread, .. } = &mut note.kind
-            {
+            if let Some(thread) = note.kind.thread_mut() {
                 *thread = key.map(&mut thread_id);
             }
             // A span may have ended before the window began. JFR's ticks wrap in the same way.

@@ -1,6 +1,6 @@
-//! The commands of docs/recipes.md, on a Spring Boot service whose requests run on virtual threads.
+//! The commands of docs/recipes.md, the summary and the gate, on a Spring Boot service whose requests run on virtual threads.
 
-use pyrite_e2e::{Collapsed, Scratch, jvm, skip, with_only_loopback};
+use pyrite_e2e::{Collapsed, Scratch, jvm, skip, tool, with_only_loopback};
 
 use super::{compile, spring_boot};
 use crate::profiling::{asprof, has};
@@ -34,6 +34,39 @@ fn each_recipe_names_the_planted_fault() {
         let native = report("-d 3 -e nativemem --leak");
         let heaviest = native.split("\n--- ").nth(2).unwrap_or_default();
         assert!(native.starts_with("--- Growth") && heaviest.contains("Clinic.storeScan"), "{native}");
+
+        let first_screen = |options: &str| Vec::from_iter(report(options).lines().take(24)).join("\n");
+        let faults = first_screen("-d 6 -e cpu --lock 10us --holders --alloc 32k --live -o summary");
+        eprintln!("{faults}");
+        let is_found = |parts: [&str; 2]| {
+            faults.lines().any(|line| line.starts_with('!') && parts.iter().all(|part| line.contains(part)))
+        };
+        assert!(
+            is_found(["Clinic.openSession:", "stays alive"])
+                && is_found(["most in Clinic.bill.", "Clinic.audit holds them"]),
+            "{faults}"
+        );
+
+        let record = |app: &_, name| asprof(app, &["-d", "4", "-i", "1ms", "-f", &scratch.file(name)]);
+        record(&app, "old.jfr");
+        app.send_line("");
+        record(&app, "new.jfr");
+        let convert = |words: &[&str]| {
+            tool("jfrconv").args(["-o", "summary"]).args(words).current_dir(scratch.path()).run()
+        };
+        let (summary, gate) =
+            (convert(&["new.jfr"]).stdout, convert(&["--diff", "--fail-over", "25%", "old.jfr", "new.jfr"]));
+        eprintln!("{summary}\n{}", gate.stdout);
+        let hottest =
+            summary.lines().skip_while(|line| !line.contains("total    self")).nth(1).unwrap_or_default();
+        assert!(
+            hottest.contains("Clinic.checkAllergies:") && hottest.contains("[Pattern.compile]"),
+            "{summary}"
+        );
+        assert!(
+            gate.status.code() == Some(2) && gate.stdout.contains("FAILED: Clinic.checkAllergies grew"),
+            "{gate}"
+        );
         app.finish().assert_success();
     };
     with_only_loopback(run).unwrap_or_else(|error| skip(error));

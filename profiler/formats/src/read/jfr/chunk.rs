@@ -93,6 +93,12 @@ pub(super) fn parse(
     }
     let mut events = Events::new(&metadata, pools, header, first_start, is_cut, options);
     events.count_allocations_once(&metadata, &used_types);
+    if let Some(span) = events.span_type(&used_types) {
+        each_record(bytes, is_cut, |_, type_id, mut cursor| {
+            if type_id == span { events.note_span(span, &mut cursor) } else { Ok(()) }
+        })?;
+        events.index_spans();
+    }
     each_record(bytes, is_cut, |_, type_id, mut cursor| events.read(type_id, &mut cursor))?;
     let (mut contents, stacks) = events.finish();
     let stacks = stacks.read(chunk, &mut contents.builder)?;

@@ -7,9 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::chunk::Header;
 use super::cursor::{Cursor, Parsed};
 use super::metadata::{Metadata, Plan, Values};
+use super::notes::{self, Fact};
 use super::pools::Pools;
+use super::spans::SpanIndex;
 use super::stacks::{ReadStack, Stacks};
-use crate::model::{Detail, Event, Sample, Series, ThreadId};
+use super::times::Times;
+use crate::model::{Detail, Event, Note, NoteKind, Sample, Series, ThreadId};
 use crate::read::builder::Builder;
 use crate::read::{ReadOptions, Source};
 
@@ -21,6 +24,10 @@ pub(super) struct Contents {
     pub present: [bool; Source::ALL.len()],
     /// Names and values, with the JDK's `period` renamed after the source that it is for.
     pub settings: Vec<(String, String)>,
+    pub notes: Vec<Note>,
+    pub span_index: SpanIndex,
+    /// What its times are rounded to.
+    pub time_step: Option<u64>,
     /// For finding leaks: each block, with its address in the detail, and each free, with a count of 0.
     pub blocks: Vec<Sample>,
     /// Batches of wall samples, each with the time of its first, if single samples' times matter.
@@ -69,6 +76,7 @@ enum Kind {
     Free,
     Span,
     Setting,
+    Note(notes::Kind),
     /// With the source to charge unless the event names one.
     Lost(Source),
 }
@@ -105,7 +113,7 @@ fn kind(name: &str) -> Option<Kind> {
         "jdk.ActiveSetting" => Kind::Setting,
         "profiler.LostSamples" => Kind::Lost(Source::Cpu),
         "jdk.CPUTimeSamplesLost" => Kind::Lost(Source::CpuTime),
-        _ => return None,
+        _ => Kind::Note(notes::Kind::named(name)?),
     })
 }
 
@@ -114,7 +122,7 @@ pub(super) struct Events<'a, 'm> {
     plans: FxHashMap<u64, (Kind, Plan<'a>)>,
     pools: Pools<'a, 'm>,
     header: Header,
-    first_start: u64,
+    times: Times,
     window: RangeInclusive<u64>,
     is_cut: bool,
     options: &'a ReadOptions,
@@ -133,13 +141,12 @@ impl<'a, 'm> Events<'a, 'm> {
         options: &'a ReadOptions,
     ) -> Self {
         let plans = metadata.types.iter().filter_map(|(&id, declared)| {
-            Some((
-                id,
-                (
-                    kind(&declared.name)?,
-                    Plan::new(metadata, &declared.fields, &NUMBERS, &["name|tag|event", "value"]),
-                ),
-            ))
+            let kind = kind(&declared.name)?;
+            let plan = match kind {
+                Kind::Note(_) => notes::Kind::plan(metadata, &declared.fields),
+                _ => Plan::new(metadata, &declared.fields, &NUMBERS, &["name|tag|event", "value"]),
+            };
+            Some((id, (kind, plan)))
         });
         let default_state = pools.state_key("STATE_DEFAULT");
         let is_jdk = metadata.types.values().any(|declared| declared.name == "jdk.GarbageCollection");
@@ -151,7 +158,7 @@ impl<'a, 'm> Events<'a, 'm> {
             runnable_state: pools.state_key("STATE_RUNNABLE"),
             pools,
             header,
-            first_start,
+            times: Times::new(first_start, options),
             window: super::window(options, first_start, None),
             is_cut,
             options,
@@ -169,6 +176,32 @@ impl<'a, 'm> Events<'a, 'm> {
             None => used("jdk.ObjectAllocationOutsideTLAB"),
         };
         self.plans.retain(|id, _| Some(id) != surplus);
+    }
+
+    /// If spans are to be kept. They end after their samples, so they are read first.
+    pub fn span_type(&self, used_types: &FxHashSet<u64>) -> Option<u64> {
+        let is_span = |id: &u64| self.plans.get(id).is_some_and(|plan| plan.0 == Kind::Span);
+        used_types.iter().copied().find(is_span).filter(|_| self.options.labels)
+    }
+
+    pub fn note_span(&mut self, type_id: u64, cursor: &mut Cursor<'a>) -> Parsed<()> {
+        let values = self.plans[&type_id].1.read(cursor)?;
+        let [start, duration, thread, ..] = values.numbers;
+        let (duration_nanos, tag) =
+            (self.header.nanos(duration).max(0) as u64, self.pools.text(values.texts[0]));
+        let kind = NoteKind::Span {
+            duration_nanos,
+            thread: Some(self.pools.thread(thread, &mut self.contents.builder)),
+            tag,
+        };
+        self.contents
+            .notes
+            .push(Note { time_nanos: self.header.time(start).saturating_add(duration_nanos), kind });
+        Ok(())
+    }
+
+    pub fn index_spans(&mut self) {
+        self.contents.span_index = SpanIndex::new(&self.contents.notes, &mut self.contents.builder);
     }
 
     pub fn read(&mut self, type_id: u64, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -197,6 +230,12 @@ impl<'a, 'm> Events<'a, 'm> {
                 if self.options.tag.as_ref().is_some_and(|tag| *tag != self.pools.text(values.texts[0])) => {}
             Kind::Span => self.span(&values),
             Kind::Setting => self.setting(&values),
+            Kind::Note(kind) => match kind.read(&values, self.header, &self.pools) {
+                Fact::Note(note) => self.contents.notes.push(note),
+                Fact::Settings(all) => {
+                    self.contents.settings.extend(all.into_iter().map(|(name, value)| (name.into(), value)))
+                }
+            },
             Kind::Lost(usual) => self.lost(usual, &values),
         }
         Ok(())
@@ -206,6 +245,7 @@ impl<'a, 'm> Events<'a, 'm> {
     pub fn finish(mut self) -> (Contents, Stacks<'m>) {
         let stacks = self.pools.into_stacks(&mut self.contents.builder);
         self.contents.builder.forget_sums();
+        self.contents.time_step = self.times.step;
         (self.contents, stacks)
     }
 
@@ -248,7 +288,8 @@ impl<'a, 'm> Events<'a, 'm> {
         }
         let thread = (self.options.threads || self.options.filters_late() || is_batch)
             .then(|| self.pools.thread(thread, builder));
-        let sample = Sample { stack, thread, class, context: None, time_nanos: time, count, weight, detail };
+        let context = self.contents.span_index.context(&builder.profile.threads, thread, time);
+        let sample = Sample { stack, thread, class, context, time_nanos: time, count, weight, detail };
         if source == Source::NativeMemory && self.options.leak_tail.is_some() {
             self.contents.blocks.push(sample);
         } else if self.options.filters_late() {
@@ -256,10 +297,7 @@ impl<'a, 'm> Events<'a, 'm> {
         } else if is_batch {
             self.contents.batches.push(sample);
         } else {
-            builder.add(
-                source as usize,
-                Sample { time_nanos: super::kept_time(time, self.first_start, self.options), ..sample },
-            );
+            self.times.add(builder, source as usize, sample);
         }
     }
 

@@ -6,9 +6,12 @@ mod cursor;
 mod events;
 mod leaks;
 mod metadata;
+mod notes;
 mod pools;
 mod recording;
+mod spans;
 mod stacks;
+mod times;
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -122,10 +125,4 @@ fn window(options: &ReadOptions, start: u64, end: Option<u64>) -> RangeInclusive
     let from = options.from.and_then(|moment| moment.resolve(start, end));
     let to = options.to.and_then(|moment| moment.resolve(start, end));
     from.unwrap_or(0)..=to.unwrap_or(u64::MAX)
-}
-
-/// What is kept of a time: the start of its step, counted from `origin`, or nothing.
-fn kept_time(time: u64, origin: u64, options: &ReadOptions) -> u64 {
-    let Some(step) = options.time_step_nanos.filter(|&step| step > 0) else { return 0 };
-    time.saturating_sub((time % step + step - origin % step) % step)
 }

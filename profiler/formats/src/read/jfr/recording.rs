@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 use super::chunk::Header;
 use super::events::{Contents, new_builder};
 use super::leaks::Leaks;
-use crate::model::{Detail, Event, Profile, Sample, Series, Thread, ThreadId};
+use super::times::Times;
+use super::{notes, spans};
+use crate::model::{Detail, Event, Note, Profile, Sample, Series, Thread, ThreadId};
 use crate::read::builder::Builder;
 use crate::read::{ReadOptions, Reading, Source};
 
@@ -17,12 +19,14 @@ const MOST_POINTS: u64 = 256;
 pub(super) struct Recording<'o> {
     options: &'o ReadOptions,
     builder: Builder,
-    first_start: Option<u64>,
+    /// From the first chunk on.
+    times: Option<Times>,
     start: u64,
     end: u64,
     present: [bool; Source::ALL.len()],
     /// A profiler may write them in its first chunk only.
     settings: FxHashMap<String, String>,
+    notes: Vec<Note>,
     leaks: Leaks,
     spans: Vec<(ThreadId, RangeInclusive<u64>)>,
     pub dropped: u64,
@@ -33,11 +37,12 @@ impl<'o> Recording<'o> {
         Recording {
             options,
             builder: new_builder(),
-            first_start: None,
+            times: None,
             start: u64::MAX,
             end: 0,
             present: Default::default(),
             settings: FxHashMap::default(),
+            notes: Vec::new(),
             leaks: Leaks::default(),
             spans: Vec::new(),
             dropped: 0,
@@ -49,7 +54,8 @@ impl<'o> Recording<'o> {
         if is_near_end {
             self.builder.stop_sharing();
         }
-        self.first_start.get_or_insert(header.start_nanos);
+        let mut times = self.times.take().unwrap_or_else(|| Times::new(header.start_nanos, self.options));
+        times.step = times.step.max(chunk.time_step);
         self.start = self.start.min(header.start_nanos);
         self.end = self.end.max(header.start_nanos.saturating_add(header.duration_nanos));
         self.dropped = self.dropped.saturating_add(chunk.dropped);
@@ -68,6 +74,8 @@ impl<'o> Recording<'o> {
             }
         }
 
+        self.cut_batches(&mut chunk, &mut times);
+
         let ours = &self.builder.profile;
         let is_empty = ours.methods.is_empty() && ours.threads.is_empty() && ours.classes.is_empty();
         if is_empty && ours.series.iter().all(|series| series.samples.is_empty() && series.lost == 0) {
@@ -75,17 +83,22 @@ impl<'o> Recording<'o> {
         } else {
             let mut profile = std::mem::take(&mut chunk.builder).profile;
             let adopted = self.builder.adopt(&mut profile);
-            chunk.blocks.iter_mut().chain(&mut chunk.batches).for_each(|sample| *sample = adopted(*sample));
-            for (thread, _) in &mut chunk.spans {
-                *thread =
-                    adopted(Sample { thread: Some(*thread), ..Sample::default() }).thread.unwrap_or_default();
-            }
+            chunk.blocks.iter_mut().for_each(|sample| *sample = adopted(*sample));
+            let adopted_thread = |thread| adopted(Sample { thread, ..Sample::default() }).thread;
+            chunk
+                .spans
+                .iter_mut()
+                .for_each(|(thread, _)| *thread = adopted_thread(Some(*thread)).unwrap_or_default());
+            let threads = chunk.notes.iter_mut().filter_map(|note| note.kind.thread_mut());
+            threads.for_each(|thread| *thread = adopted_thread(*thread));
             for (index, series) in profile.series.into_iter().enumerate() {
-                self.add_series(index, series, &adopted);
+                self.add_series(index, series, &adopted, &mut times);
             }
         }
-        chunk.batches.into_iter().for_each(|batch| self.add_batch(batch));
+        self.times = Some(times);
         self.spans.extend(chunk.spans);
+        self.notes.extend(chunk.notes);
+        spans::drop_shortest(&mut self.notes);
         self.leaks.add(chunk.blocks, chunk.lost_frees_at);
     }
 
@@ -104,21 +117,48 @@ impl<'o> Recording<'o> {
         chunk.present[wall] &= is_wall;
     }
 
-    fn add_batch(&mut self, batch: Sample) {
-        let (wall, first_start) = (Source::Wall as usize, self.first_start.unwrap_or(0));
-        let (profile, window) = (&self.builder.profile, super::window(self.options, first_start, None));
-        let interval = profile.series[wall].interval;
-        for (time, count) in spread(&batch, interval, &profile.threads, self.end) {
-            if window.contains(&time) {
-                let time_nanos = super::kept_time(time, first_start, self.options);
+    /// Adds a chunk's batches to its sums, cut where they leave the range or a span.
+    fn cut_batches(&self, chunk: &mut Contents, times: &mut Times) {
+        let (wall, window) = (Source::Wall as usize, super::window(self.options, times.origin, None));
+        let interval = chunk.builder.profile.series[wall].interval;
+        let mut parts: Vec<Sample> = Vec::new();
+        for batch in std::mem::take(&mut chunk.batches) {
+            let threads = &chunk.builder.profile.threads;
+            let last = batch.time_nanos.saturating_add(batch.count.saturating_mul(interval));
+            // A batch can stay one only as long as its thread is known.
+            let stays_batch = self.options.threads || times.step.is_none();
+            if stays_batch
+                && chunk.span_index.is_empty()
+                && window.contains(&batch.time_nanos)
+                && window.contains(&last)
+            {
+                parts.push(batch);
+            } else {
+                for (time_nanos, count) in
+                    spread(&batch, interval, threads, self.end).filter(|point| window.contains(&point.0))
+                {
+                    let context = chunk.span_index.context(threads, batch.thread, time_nanos);
+                    match parts.last_mut().filter(|part| stays_batch && part.context == context) {
+                        Some(part) => part.count += count,
+                        None => parts.push(Sample { time_nanos, count, context, ..batch }),
+                    }
+                }
+            }
+            for part in parts.drain(..) {
                 let (thread, weight) =
-                    (batch.thread.filter(|_| self.options.threads), count.saturating_mul(interval));
-                self.builder.add(wall, Sample { thread, time_nanos, count, weight, ..batch });
+                    (part.thread.filter(|_| self.options.threads), part.count.saturating_mul(interval));
+                times.add(&mut chunk.builder, wall, Sample { thread, weight, ..part });
             }
         }
     }
 
-    fn add_series(&mut self, index: usize, mut series: Series, adopted: &impl Fn(Sample) -> Sample) {
+    fn add_series(
+        &mut self,
+        index: usize,
+        mut series: Series,
+        adopted: &impl Fn(Sample) -> Sample,
+        times: &mut Times,
+    ) {
         let samples = std::mem::take(&mut series.samples);
         let ours = &mut self.builder.profile.series[index];
         let lost = ours.lost.saturating_add(series.lost);
@@ -126,7 +166,13 @@ impl<'o> Recording<'o> {
             *ours = series;
         }
         ours.lost = lost;
-        samples.into_iter().for_each(|sample| self.builder.add(index, adopted(sample)));
+        for sample in samples.into_iter().map(adopted) {
+            if self.options.filters_late() {
+                self.builder.add(index, sample)
+            } else {
+                times.add(&mut self.builder, index, sample)
+            }
+        }
     }
 
     /// Names a series, and gives it the interval that its samples were taken at.
@@ -159,8 +205,8 @@ impl<'o> Recording<'o> {
     }
 
     pub fn finish(mut self) -> Reading {
-        let first_start = self.first_start.unwrap_or(0);
-        let window = super::window(self.options, first_start, Some(self.end));
+        let times = self.times.take().unwrap_or_else(|| Times::new(0, self.options));
+        let window = super::window(self.options, times.origin, Some(self.end));
         let (start, end) = (self.start.max(*window.start()), self.end.min(*window.end()));
         let mut profile = std::mem::take(&mut self.builder).profile;
         let mut warnings = Vec::new();
@@ -174,10 +220,21 @@ impl<'o> Recording<'o> {
             self.filter(&mut profile, &window);
         }
         for sample in profile.series.iter_mut().flat_map(|series| &mut series.samples) {
-            sample.time_nanos =
-                super::kept_time(sample.time_nanos, first_start, self.options).saturating_sub(start);
+            sample.time_nanos = times.kept(sample.time_nanos).saturating_sub(start);
         }
         (profile.start_nanos, profile.duration_nanos) = (start, end.saturating_sub(start));
+        profile.time_step_nanos = times.step;
+        (profile.process, profile.has_only_leaks) =
+            (notes::process(&self.settings), self.options.leak_tail.is_some());
+        if notes::has_never_collected(&self.notes) {
+            let live = &mut profile.series[Source::Live as usize].samples;
+            live.iter_mut()
+                .for_each(|sample| sample.detail = Detail::Object { size: 0, outside_tlab: false });
+        }
+        self.notes.retain(|note| window.contains(&note.time_nanos));
+        notes::drop_repeated_pauses(&mut self.notes);
+        profile.notes = self.notes;
+        profile.notes.iter_mut().for_each(|note| note.time_nanos = note.time_nanos.saturating_sub(start));
 
         let present: Vec<_> =
             Source::ALL.into_iter().filter(|&source| self.present[source as usize]).collect();
@@ -202,11 +259,7 @@ impl<'o> Recording<'o> {
 
     fn filter(&mut self, profile: &mut Profile, window: &RangeInclusive<u64>) {
         // By thread and start, each with the latest end so far, since spans may nest.
-        // A virtual thread keeps its Java id from one carrier to the next.
-        let identity = |thread: ThreadId| {
-            let thread = &profile.threads[thread.0 as usize];
-            thread.java_id.ok_or(thread.os_id)
-        };
+        let identity = |thread| spans::identity(&profile.threads, thread);
         let mut spans: Vec<_> =
             self.spans.iter().map(|(thread, span)| (identity(*thread), *span.start(), *span.end())).collect();
         spans.sort_unstable();
@@ -226,8 +279,11 @@ impl<'o> Recording<'o> {
                 let is_kept = |(time, _): &(u64, u64)| {
                     window.contains(time) && (!self.options.filters_by_span() || in_span(sample, *time))
                 };
-                let kept: u64 =
-                    spread(sample, interval, &profile.threads, self.end).filter(is_kept).map(|it| it.1).sum();
+                let mut points =
+                    spread(sample, interval, &profile.threads, self.end).filter(is_kept).peekable();
+                let first = points.peek().map_or(0, |point| point.0);
+                let kept: u64 = points.map(|point| point.1).sum();
+                sample.time_nanos = first;
                 sample.weight =
                     (u128::from(sample.weight) * u128::from(kept) / u128::from(sample.count.max(1))) as u64;
                 sample.count = kept;

@@ -1,14 +1,20 @@
 //! The interactive page: the sources in `page/src`, with the profile embedded as JSON.
 //!
-//! `docs/outputs.md` specifies the data. Stored pages must open in every later release, so a change to
+//! `docs/page.md` specifies the data. Stored pages must open in every later release, so a change to
 //! it that an older reader would misread needs a new [`VERSION`].
 
+mod columns;
+mod entries;
 mod graph;
+mod header;
 
 use std::io::{self, Write};
 
-use super::json::Quoted;
+#[cfg(feature = "convert")]
+pub(crate) use entries::FIRST_WAIT;
+
 use super::{Format, Output};
+use crate::analysis::Stacks;
 use crate::model::{Event, Profile, Series};
 use crate::view::View;
 
@@ -20,22 +26,43 @@ const SCRIPTS: &[&str] = &[
     include_str!("../../../page/src/data.js"),
     include_str!("../../../page/src/dom.js"),
     include_str!("../../../page/src/units.js"),
+    include_str!("../../../page/src/names.js"),
+    include_str!("../../../page/src/state.js"),
+    include_str!("../../../page/src/entries.js"),
     include_str!("../../../page/src/model.js"),
     include_str!("../../../page/src/boxes.js"),
-    include_str!("../../../page/src/state.js"),
     include_str!("../../../page/src/search.js"),
     include_str!("../../../page/src/scene.js"),
     include_str!("../../../page/src/colors.js"),
     include_str!("../../../page/src/tooltip.js"),
+    include_str!("../../../page/src/tiles.js"),
     include_str!("../../../page/src/flame.js"),
     include_str!("../../../page/src/cells.js"),
     include_str!("../../../page/src/tree.js"),
     include_str!("../../../page/src/table.js"),
+    include_str!("../../../page/src/method.js"),
+    include_str!("../../../page/src/summary.js"),
+    include_str!("../../../page/src/holders.js"),
+    include_str!("../../../page/src/ages.js"),
     include_str!("../../../page/src/heatmap.js"),
+    include_str!("../../../page/src/lanes.js"),
+    include_str!("../../../page/src/timeline.js"),
+    include_str!("../../../page/src/heading.js"),
+    include_str!("../../../page/src/trail.js"),
     include_str!("../../../page/src/controls.js"),
+    include_str!("../../../page/src/export.js"),
     include_str!("../../../page/src/keys.js"),
     include_str!("../../../page/src/main.js"),
 ];
+
+struct Page<'p> {
+    baseline: Option<&'p Profile>,
+    profile: &'p Profile,
+    format: Format,
+    view: &'p View,
+    stacks: Stacks<'p>,
+    thread_places: Vec<u32>,
+}
 
 pub(super) fn write(
     baseline: Option<&Profile>,
@@ -45,7 +72,9 @@ pub(super) fn write(
     out: &mut Output,
 ) -> io::Result<()> {
     let series: Vec<&Series> = view.series(profile).collect();
-    let title = view.title.clone().unwrap_or_else(|| default_title(&series, view));
+    let title = view.title.clone().unwrap_or_else(|| default_title(profile, &series, view));
+    let (stacks, thread_places) = (Stacks::new(profile, view), header::thread_places(profile));
+    let page = Page { baseline, profile, format, view, stacks, thread_places };
     for line in TEMPLATE.lines().map(str::trim) {
         match line {
             "<!-- title -->" => {
@@ -55,10 +84,10 @@ pub(super) fn write(
             "<!-- style -->" => write!(out, "<style>\n{STYLE}</style>\n")?,
             "<!-- data -->" => {
                 writeln!(out, r#"<script type="application/json" id="pyrite-profile">"#)?;
-                write_header(profile, &title, format, view, out)?;
+                header::write(&page, &title, out)?;
                 for (index, series) in series.iter().enumerate() {
                     out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-                    graph::write(baseline, profile, series, format == Format::Heatmap, view, out)?;
+                    graph::write(&page, series, out)?;
                 }
                 writeln!(out, "]}}\n</script>")?;
             }
@@ -67,23 +96,6 @@ pub(super) fn write(
         }
     }
     Ok(())
-}
-
-fn write_header(
-    profile: &Profile,
-    title: &str,
-    format: Format,
-    view: &View,
-    out: &mut Output,
-) -> io::Result<()> {
-    let opening_view = if format == Format::Tree { "tree" } else { "flame" };
-    write!(out, r#"{{"version":{VERSION},"title":{},"#, Quoted(title))?;
-    write!(out, r#""startMillis":{},"#, profile.start_nanos / 1_000_000)?;
-    write!(out, r#""durationMillis":{},"#, profile.duration_nanos / 1_000_000)?;
-    write!(out, r#""view":"{opening_view}","reverse":{},"inverted":{},"#, view.reverse, view.inverted)?;
-    let min_width = if view.min_width.is_finite() { view.min_width } else { 0.0 };
-    write!(out, r#""total":{},"minWidth":{min_width},"#, view.total)?;
-    write!(out, r#""search":{},"graphs":["#, Quoted(view.highlight.as_deref().unwrap_or("")))
 }
 
 /// Joins the modules into one: with a single scope, their imports and exports have nothing left to do.
@@ -100,7 +112,15 @@ fn write_script(out: &mut Output) -> io::Result<()> {
     writeln!(out, "</script>")
 }
 
-fn default_title(series: &[&Series], view: &View) -> String {
+/// The page's script shows a fuller one, which follows the event.
+fn default_title(profile: &Profile, series: &[&Series], view: &View) -> String {
+    match &profile.process.application[..] {
+        "" => event_title(series, view),
+        application => format!("{application}: {}", event_title(series, view)),
+    }
+}
+
+fn event_title(series: &[&Series], view: &View) -> String {
     let [series] = series else { return "Flame Graph".to_owned() };
     let title = match series.event {
         Event::Cpu => "CPU profile",
