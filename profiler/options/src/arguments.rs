@@ -94,6 +94,7 @@ pub struct Arguments {
     pub all_user: bool,
     /// Native thread ids for wall sampling. Empty: only threads added through the Java API.
     pub thread_filter: Option<Vec<RangeInclusive<u64>>>,
+    pub thread_names: ThreadNames,
     pub target_cpu: Option<u32>,
     pub cpu_signal: Option<i32>,
     pub wall_signal: Option<i32>,
@@ -279,8 +280,47 @@ pub struct Jfr {
     /// A mask of the constants below.
     pub options: u32,
     pub clock: Option<Clock>,
-    /// Events per second, by category.
-    pub rate_limits: Vec<(String, u64)>,
+    pub rate_limits: RateLimits,
+}
+
+/// Events per second; never 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RateLimits {
+    pub cpu: Option<u64>,
+    pub wall: Option<u64>,
+    pub alloc: Option<u64>,
+    pub lock: Option<u64>,
+    pub native_mem: Option<u64>,
+    pub native_lock: Option<u64>,
+    pub trace: Option<u64>,
+    pub span: Option<u64>,
+}
+
+/// Chooses threads by name. A pattern is a whole name, with an optional `*` at either end.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ThreadNames {
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+impl ThreadNames {
+    pub fn is_empty(&self) -> bool {
+        self.include.is_empty() && self.exclude.is_empty()
+    }
+
+    pub fn admits(&self, name: &str) -> bool {
+        let matches = |pattern: &String| match (
+            pattern.starts_with('*'),
+            pattern.trim_matches('*'),
+            pattern.ends_with('*'),
+        ) {
+            (true, text, true) => name.contains(text),
+            (true, text, false) => name.ends_with(text),
+            (false, text, true) => name.starts_with(text),
+            (false, text, false) => name == text,
+        };
+        (self.include.is_empty() || self.include.iter().any(matches)) && !self.exclude.iter().any(matches)
+    }
 }
 
 impl Jfr {
@@ -301,7 +341,7 @@ impl Default for Jfr {
             chunk_time: Some(Duration::from_secs(3600)),
             options: 0,
             clock: None,
-            rate_limits: Vec::new(),
+            rate_limits: RateLimits::default(),
         }
     }
 }

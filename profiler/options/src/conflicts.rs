@@ -47,6 +47,15 @@ impl Arguments {
                 "filter chooses the threads of wall sampling only. Add wall, or take `threads` and `include`",
             ),
             (
+                !self.thread_names.is_empty() && !has_wall,
+                "ithread and xthread choose the threads of wall sampling only. Add wall, or take `threads` and `include`",
+            ),
+            (self.record_cpu && !has_cpu_engine, "record-cpu is for CPU time and perf events. Add event=cpu"),
+            (
+                self.proc.is_some() && !self.all && !self.records_to_jfr_file(),
+                "Process sampling requires JFR output format. Add file=NAME.jfr",
+            ),
+            (
                 self.target_cpu.is_some() && !has_cpu_engine,
                 "target-cpu needs cpu, ctimer, itimer or a perf event as the main event. Leave it out",
             ),

@@ -12,8 +12,6 @@ pub const MAX_STACK_DEPTH: u64 = 1 << 20;
 const MIN_CHUNK_BYTES: u64 = 256 << 10;
 const MIN_CHUNK_SECONDS: u64 = 5;
 const MIN_MEM_LIMIT: u64 = 10 << 20;
-const RATE_CATEGORIES: [&str; 8] =
-    ["cpu", "alloc", "lock", "wall", "nativemem", "nativelock", "trace", "span"];
 
 pub fn set<T>(field: &mut T, value: T) -> Outcome {
     *field = value;
@@ -317,13 +315,19 @@ pub fn clock(arguments: &mut Arguments, value: &str) -> Outcome {
 }
 
 pub fn rate_limits(arguments: &mut Arguments, value: &str) -> Outcome {
-    let limit = |text: &str| {
-        let (category, rate) = text.split_once(':').filter(|(name, _)| RATE_CATEGORIES.contains(name))?;
-        Some((category.to_owned(), units::parse(rate, units::PLAIN)?))
+    let RateLimits { cpu, wall, alloc, lock, native_mem, native_lock, trace, span } =
+        &mut arguments.jfr.rate_limits;
+    let mut limits = [cpu, wall, alloc, lock, native_mem, native_lock, trace, span];
+    const CATEGORIES: [&str; 8] =
+        ["cpu", "wall", "alloc", "lock", "nativemem", "nativelock", "trace", "span"];
+    let set_limit = |text: &str| {
+        let (category, rate) = text.split_once(':')?;
+        let rate = units::parse(rate, units::PLAIN).filter(|&rate| rate > 0)?;
+        *limits[CATEGORIES.iter().position(|&name| name == category)?] = Some(rate);
+        Some(())
     };
-    let cure = format!("give CATEGORY:N;CATEGORY:N, of {}", RATE_CATEGORIES.join(", "));
-    let limits: Option<Vec<_>> = value.split(';').map(limit).collect();
-    set(&mut arguments.jfr.rate_limits, limits.ok_or_else(|| invalid("ratelimit", value, cure))?)
+    let cure = || format!("give CATEGORY:N;CATEGORY:N, with N above 0, of {}", CATEGORIES.join(", "));
+    value.split(';').try_for_each(set_limit).ok_or_else(|| invalid("ratelimit", value, cure()))
 }
 
 pub fn log_level(arguments: &mut Arguments, value: &str) -> Outcome {

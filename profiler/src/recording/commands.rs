@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use pyrite_core::os::clock;
-use pyrite_core::store::{Budget, Interest, LiveQuery, Purpose};
+use pyrite_core::store::{Budget, Extras, Interest, LiveQuery, Purpose};
 use pyrite_options::{Action, Arguments, JAR_RECORDING, Output};
 
 use super::answer::Answer;
@@ -292,6 +292,8 @@ fn interest(arguments: &Arguments) -> Interest {
     Interest {
         depth: arguments.depth,
         finds_leaks: arguments.leak,
+        extras: Extras::of(arguments),
+        rate_limits: arguments.jfr.rate_limits,
         live: LiveQuery::of(arguments),
         omits_kernel_frames: matches!(arguments.event.as_deref(), Some("ctimer" | "itimer")),
         marks_windows: arguments.begin.is_some() || arguments.end.is_some(),

@@ -16,7 +16,7 @@ use super::jdk_recorder::JdkRecording;
 use super::recordings::Recording;
 use super::{Error, environment, report};
 use crate::sampling::Subscription;
-use crate::telemetry::{Meter, Pauses};
+use crate::telemetry::{Gauges, Meter, Pauses};
 
 pub struct JfrFile {
     path: PathBuf,
@@ -26,6 +26,7 @@ pub struct JfrFile {
     budget: Budget,
     meter: Meter,
     pauses: Pauses,
+    pub gauges: Gauges,
     /// A window that could not be written. Later samples wait in the store, which keeps them within its limit.
     unwritten: Option<Profile>,
 }
@@ -38,8 +39,8 @@ impl JfrFile {
         let jdk = JdkRecording::start(arguments, &path).map_err(Error::JdkRecorder)?;
         match open_writer((arguments, budget), (&path, 0), start_nanos, &mut environment) {
             Ok(writer) => {
-                let (meter, pauses) = (Meter::started(), Pauses::listen());
-                Ok(Self { path, writer, jdk, environment, budget, meter, pauses, unwritten: None })
+                let (meter, pauses, gauges) = (Meter::started(), Pauses::listen(), Gauges::start(arguments));
+                Ok(Self { path, writer, jdk, environment, budget, meter, pauses, gauges, unwritten: None })
             }
             Err(error) => {
                 jdk.map(|jdk| jdk.finish(|_| Ok(())));
@@ -71,6 +72,10 @@ impl JfrFile {
         &self.path
     }
 
+    pub fn bytes(&self) -> usize {
+        self.writer.bytes()
+    }
+
     pub fn has_jdk_ended(&self) -> bool {
         self.jdk.as_ref().is_some_and(JdkRecording::has_ended)
     }
@@ -93,6 +98,7 @@ impl JfrFile {
             let mut profile = subscription.cut(Purpose::File);
             Meter::note(self.meter.take(), &mut profile);
             self.pauses.note(&mut profile);
+            self.gauges.note(&mut profile);
             profile
         };
         earlier.and_then(|()| write(cut())).map_err(|failed| {

@@ -41,7 +41,7 @@ use crate::{engines, perfmap};
 static PROFILER: LazyLock<Mutex<Profiler>> = LazyLock::new(|| Mutex::new(Profiler::new(engines::all())));
 
 /// The version of async-profiler whose interface we offer comes first, for callers that parse it.
-const VERSION: &str = concat!("4.5-pyrite-", env!("CARGO_PKG_VERSION"));
+const VERSION: &str = concat!("4.6-pyrite-", env!("CARGO_PKG_VERSION"));
 
 /// Runs a command. What it has to say goes to its `file`, else to `out`, else to its log.
 pub fn execute(arguments: &Arguments, out: Option<&mut dyn Write>) -> Result<(), Error> {

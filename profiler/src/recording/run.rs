@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use pyrite_core::os::clock;
 use pyrite_core::os::file::Reservation;
 use pyrite_core::store::{Budget, LiveQuery, Purpose, Retention};
-use pyrite_options::{Action, Arguments, Deadline};
+use pyrite_options::{Action, Arguments, Deadline, Jfr};
 
 use super::jfr::JfrFile;
 use super::lease::Lease;
@@ -18,6 +18,8 @@ use crate::sampling::Subscription;
 
 /// What a `kill -9` loses of a JFR recording.
 const JFR_FLUSH_PERIOD: Duration = Duration::from_secs(2);
+/// The same with `jfropts=mem`.
+const RARE_FLUSH_PERIOD: Duration = Duration::from_secs(60);
 /// How exactly a history knows when a thread slept.
 const HISTORY_PERIOD: Duration = Duration::from_secs(1);
 
@@ -92,13 +94,15 @@ impl Run {
         // The file comes last, so that a start that fails leaves an earlier one alone.
         let jfr = writes_jfr.then(|| JfrFile::open(&arguments, budget, start_nanos)).transpose()?;
         let started = Instant::now();
+        let is_in_memory = arguments.jfr.options & Jfr::IN_MEMORY != 0;
+        let flush_period = if is_in_memory { RARE_FLUSH_PERIOD } else { JFR_FLUSH_PERIOD };
         let every = |period| Some(Periodic { period, at: started.checked_add(period)? });
         Ok(Self {
             started,
             loop_index: 0,
             has_report: has_output && !writes_jfr,
             has_told_of_thinning: false,
-            jfr_due: jfr.as_ref().and_then(|_| every(JFR_FLUSH_PERIOD)),
+            jfr_due: jfr.as_ref().and_then(|_| every(flush_period)),
             sink_due: sink.as_ref().and_then(|sink| every(sink.period?)),
             history_due: arguments.keep.and_then(|_| every(HISTORY_PERIOD)),
             rotate_at: arguments.loop_every.and_then(next_occurrence),
@@ -118,6 +122,10 @@ impl Run {
 
     pub fn jfr_path(&self) -> Option<&Path> {
         self.jfr.as_ref().map(|(file, _)| file.path())
+    }
+
+    pub fn jfr_bytes(&self) -> usize {
+        self.jfr.as_ref().map_or(0, |(file, _)| file.bytes())
     }
 
     /// Where its samples go, for `status`.
@@ -142,6 +150,7 @@ impl Run {
     pub fn run_due(&mut self, subscription: &Subscription) -> Option<Instant> {
         let now = Instant::now();
         self.lease.iter_mut().for_each(Lease::check);
+        self.jfr.iter_mut().for_each(|(file, _)| file.gauges.read_if_due());
         if self.sink_due.as_mut().is_some_and(|due| due.has_come(now)) {
             self.flush_sink(subscription);
         }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use pyrite_core::hotspot::stubs::Stubs;
+use pyrite_core::os::Tid;
 use pyrite_core::store::Purpose;
 use pyrite_formats::model::{Event, Series};
 use pyrite_options::show_duration;
@@ -9,6 +11,7 @@ use pyrite_options::show_duration;
 use super::recordings::{Recording, Recordings};
 use super::report;
 use crate::sampling::{Usage, sampler};
+use crate::threads;
 
 /// With a name, only that recording is described.
 pub fn describe(recordings: &Recordings, name: Option<&str>) -> String {
@@ -65,10 +68,17 @@ pub fn usage(recordings: &Recordings, name: Option<&str>) -> Usage {
 }
 
 pub fn metrics(recordings: &Recordings, name: Option<&str>) -> String {
-    let Usage { counts, store_bytes, symbol_bytes } = usage(recordings, name);
+    let Usage { counts, store_bytes, name_bytes, symbol_bytes } = usage(recordings, name);
+    let run = recordings.in_question(name).and_then(|recording| recording.run.as_ref());
+    let kib = |bytes: usize| bytes.div_ceil(1024) as u64;
+    let stub_bytes = Stubs::known().bytes();
     let mut metrics = vec![
-        ("mem_calltracestorage_kb", store_bytes as u64 / 1024),
-        ("mem_nativelibs_kb", symbol_bytes as u64 / 1024),
+        ("mem_calltracestorage_kb", kib(store_bytes)),
+        ("mem_flightrecorder_kb", kib(run.map_or(0, |run| run.jfr_bytes()))),
+        ("mem_classmap_kb", kib(name_bytes)),
+        ("mem_threadfilter_kb", kib(threads::filter::added().len() * size_of::<Tid>())),
+        ("mem_runtimestubs_kb", kib(stub_bytes)),
+        ("mem_nativelibs_kb", kib(symbol_bytes)),
         ("samples_total", counts.recorded + counts.lost),
         ("samples_skipped_total", counts.lost),
         ("calltracestorage_overflows_total", counts.overflowed),

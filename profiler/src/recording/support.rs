@@ -3,7 +3,7 @@
 use pyrite_core::os::FEATURES;
 use pyrite_formats::Profile;
 use pyrite_formats::model::{Event, Series};
-use pyrite_options::{Arguments, Clock, Conflict, Jfr, Output};
+use pyrite_options::{Arguments, Clock, Conflict, Output};
 
 use super::Error;
 use crate::log::log;
@@ -60,35 +60,24 @@ pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
         ("target-cpu", arguments.target_cpu.is_some() && !FEATURES.has_cpu_timers),
         ("alluser", arguments.all_user && !FEATURES.has_cpu_timers),
         ("fdtransfer", arguments.fdtransfer.is_some() && !FEATURES.has_perf_events),
+        ("proc", arguments.proc.is_some() && !arguments.all && !FEATURES.shows_scheduling),
+        ("sched and record-cpu", (arguments.sched || arguments.record_cpu) && !FEATURES.shows_scheduling),
     ];
     if let Some((option, _)) = absent.into_iter().find(|&(_, is_given)| is_given) {
         return Err(StartError::NotOnThisSystem(option).into());
     }
-    let unsupported = [
-        ("proc", arguments.proc.is_some() && !arguments.all),
-        ("sched", arguments.sched),
-        ("record-cpu", arguments.record_cpu),
-        ("features=vtable", features.vtable),
-        ("features=comptask", features.comptask),
-        ("features=pcaddr", features.pcaddr),
-        ("jfrsync together with Pyroscope, without a file", jfr.sync.is_some() && !has_output),
-        ("jfropts=mem", jfr.options & Jfr::IN_MEMORY != 0),
-        ("clock=tsc", jfr.clock == Some(Clock::Tsc)),
-        ("ratelimit", !jfr.rate_limits.is_empty()),
-    ];
-    if let Some((option, _)) = unsupported.into_iter().find(|&(_, is_given)| is_given) {
-        return Err(StartError::Unsupported(option).into());
+    if jfr.sync.is_some() && !has_output {
+        return Err(StartError::Unsupported("jfrsync together with Pyroscope, without a file").into());
+    }
+    if jfr.clock == Some(Clock::Tsc) {
+        log!(Info, "clock=tsc has no effect: times are nanoseconds of the monotonic clock");
     }
     let needless = [("mcache", arguments.method_cache_age.is_some()), ("features=jnienv", features.jnienv)];
     for (option, _) in needless.into_iter().filter(|&(_, is_given)| is_given) {
         log!(Info, "{option} has no effect: Pyrite always does what it asks for");
     }
-    if arguments.all {
-        log!(
-            Info,
-            "`all` leaves out what Pyrite does not support: {}",
-            if FEATURES.has_import_hooks { "proc" } else { "nativemem and nativelock" }
-        );
+    if arguments.all && !FEATURES.has_import_hooks {
+        log!(Info, "`all` leaves out what Pyrite does not support: nativemem, nativelock and proc");
     }
     if arguments.depth.limit > DEEPEST_STACK {
         return Err(StartError::TooDeep.into());

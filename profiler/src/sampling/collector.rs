@@ -37,6 +37,7 @@ impl Collector {
     /// Opens the sampler. `worker` is woken early when samples pile up.
     pub(super) fn open(&mut self, walking: Walking, size: LaneSize, worker: Thread) -> Result<(), Error> {
         self.store.forget_keys();
+        self.names.0.forget_stale_kernel();
         self.limit = StoreLimit::measured();
         self.spare = sampler::open(walking, size, worker).ok_or(NO_LANES)?;
         Ok(())

@@ -29,7 +29,7 @@ use std::time::Instant;
 use pyrite_core::hotspot::jni::Jni;
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os::fdtransfer;
-use pyrite_core::store::{Budget, SubscriptionId};
+use pyrite_core::store::{Budget, Extras, SubscriptionId};
 use pyrite_formats::model::{Event, Series};
 use pyrite_options::Arguments;
 
@@ -56,6 +56,7 @@ struct Member {
     id: SubscriptionId,
     name: Option<String>,
     budget: Budget,
+    extras: Extras,
     /// The helper of `fdtransfer` ends with the last member that asked for one.
     helper: Option<Arc<fdtransfer::Connection>>,
 }
@@ -94,9 +95,15 @@ impl Sampling {
             id: subscription.id,
             name: arguments.name.clone(),
             budget,
+            extras: Extras::of(arguments),
             helper: self.connect_helper(arguments)?,
         });
+        self.share_extras();
         self.start_engines(subscription, arguments, budget, worker)
+    }
+
+    fn share_extras(&self) {
+        sampler::set_extras(Extras(self.members.iter().fold(0, |all, member| all | member.extras.0)));
     }
 
     fn connect_helper(&self, arguments: &Arguments) -> Result<Option<Arc<fdtransfer::Connection>>, Error> {
@@ -133,6 +140,7 @@ impl Sampling {
         if arguments.features.stats {
             sampler::start_timing();
         }
+        walking::prepare_features(arguments, open.has_walker);
         let context = Context { has_walker: open.has_walker, budget };
         for engine in &mut self.engines {
             let all = engine.add(subscription.id, arguments, context)?;
@@ -153,6 +161,7 @@ impl Sampling {
             self.engines.iter_mut().for_each(|engine| engine.remove(member.id, context));
             threads::refresh_names();
         }
+        self.share_extras();
         subscription.pause();
         if self.members.is_empty() {
             self.open = None;

@@ -9,9 +9,10 @@ pub mod overload;
 
 use std::collections::TryReserveError;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use pyrite_core::hotspot::call_trace::{CallFrame, CallTracer};
+use pyrite_core::hotspot::current;
 use pyrite_core::hotspot::method::MethodLayout;
 use pyrite_core::native::{CodeMap, Libraries};
 use pyrite_core::os::context::SignalContext;
@@ -20,7 +21,7 @@ use pyrite_core::os::guarded::Guarded;
 use pyrite_core::os::memory::Address;
 use pyrite_core::os::try_lock::TryLock;
 use pyrite_core::os::{self, clock};
-use pyrite_core::store::{Batch, Budget, Marker, Observation, Recorder};
+use pyrite_core::store::{Batch, Budget, Extra, Extras, Marker, Observation, Recorder};
 use pyrite_core::walk::{self, Caches, NativeFrames, Setup, Waiting, Walker};
 use pyrite_formats::model::Event;
 
@@ -89,6 +90,8 @@ static DEPTH: AtomicUsize = AtomicUsize::new(0);
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
 /// By [`Event`].
 static LOST: [AtomicU64; 16] = [const { AtomicU64::new(0) }; 16];
+/// The [`Extras`] that any recording wants.
+static EXTRAS: AtomicU8 = AtomicU8::new(0);
 static IS_TIMED: AtomicBool = AtomicBool::new(false);
 /// With `features=stats`: the number of samples, and the time that they took.
 static TIMING: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
@@ -154,6 +157,10 @@ fn new_lanes(shared: &Arc<Shared>, size: LaneSize, count: usize) -> Option<(Batc
 /// The most frames that a sample can use.
 pub fn deepest_stack() -> usize {
     DEPTH.load(Relaxed) + 1
+}
+
+pub fn set_extras(extras: Extras) {
+    EXTRAS.store(extras.0, Relaxed);
 }
 
 /// Makes [`timing`] count, until the sampler closes.
@@ -270,6 +277,7 @@ pub fn try_record(
         lane.recorder.rewind(0);
         return Outcome::Declined;
     }
+    lane.push_roots(&observation);
     let (depth, is_recorded) = (lane.recorder.depth(), lane.recorder.commit(observation));
     if is_recorded {
         overload::add_backlog(observation.event, depth);
@@ -303,6 +311,10 @@ impl Lane {
     pub fn walk(&mut self, origin: Origin<'_>, slot: Option<&Slot>) {
         let Walking { mut setup, fallback, .. } = self.shared.walking;
         setup.is_cold = self.used_at[1].saturating_sub(self.used_at[0]) > COOLING_NANOS;
+        setup.extras = Extras(EXTRAS.load(Relaxed));
+        if let (Origin::Signal(context), true) = (origin, setup.extras.has(Extra::Address)) {
+            self.recorder.push_number(Extra::Address, setup.cpu.code_address(context.registers().pc).0);
+        }
         let start = self.recorder.depth();
         let (registers, context) = match origin {
             Origin::Signal(context) | Origin::Java(Some(context)) if !Guarded::is_usable_in(context) => {
@@ -331,6 +343,13 @@ impl Lane {
             Walker::new(setup, libraries, registers, slot.and_then(Slot::java_thread), &mut self.recorder)
                 .walk();
 
+        if let (Origin::Signal(_), true, Some(jvm)) =
+            (origin, setup.extras.has(Extra::CompileTask), setup.jvm)
+            && slot.and_then(Slot::java_thread).is_none()
+            && let Some(thread) = current::thread()
+        {
+            walk::push_compile_task(&mut self.recorder, setup.memory, jvm, thread);
+        }
         let can_trace = context.is_some() || matches!(origin, Origin::Hook(_));
         if let (true, Some(tracer), Some(jni)) = (can_trace, fallback, slot.and_then(Slot::jni)) {
             // SAFETY: the slot is the calling thread's, and holds its interface until the thread ends.
@@ -351,6 +370,23 @@ impl Lane {
             Err(marker) => self.recorder.mark(marker),
             Ok(()) if self.recorder.depth() == start => self.recorder.mark(Marker::NoJavaFrame),
             Ok(()) => {}
+        }
+    }
+
+    fn push_roots(&mut self, &Observation { event, tid, .. }: &Observation) {
+        let extras = Extras(EXTRAS.load(Relaxed));
+        if extras.has(Extra::Policy)
+            && tid != 0
+            && let Some(policy) = os::threads::policy(tid)
+        {
+            self.recorder.push_number(Extra::Policy, policy.into());
+        }
+        // Only these samples are sure to be taken by their own thread, as it runs.
+        if extras.has(Extra::Cpu)
+            && matches!(event, Event::Cpu | Event::Counter)
+            && let Some(cpu) = os::threads::current_cpu()
+        {
+            self.recorder.push_number(Extra::Cpu, cpu.into());
         }
     }
 

@@ -29,6 +29,7 @@ pub struct Subscription {
 pub struct Usage {
     pub counts: Counts,
     pub store_bytes: usize,
+    pub name_bytes: usize,
     pub symbol_bytes: usize,
 }
 
@@ -169,7 +170,12 @@ impl Subscription {
     pub fn usage(&self) -> Usage {
         let collector = self.drained();
         let (counts, store_bytes) = (collector.store.counts(self.id), collector.store.bytes_of(self.id));
-        Usage { counts, store_bytes, symbol_bytes: collector.symbol_bytes() }
+        Usage {
+            counts,
+            store_bytes,
+            name_bytes: collector.store.name_bytes(),
+            symbol_bytes: collector.symbol_bytes(),
+        }
     }
 
     /// As of the last drain.

@@ -2,9 +2,11 @@
 
 use pyrite_core::hotspot::call_trace::survives_code_access_switches;
 use pyrite_core::hotspot::vm::Vm;
+use pyrite_core::hotspot::{Layout, current};
 use pyrite_core::os::FEATURES;
 use pyrite_core::os::cpu::Cpu;
 use pyrite_core::os::guarded::Guarded;
+use pyrite_core::store::Extras;
 use pyrite_core::walk::{NativeFrames, Setup};
 use pyrite_options::{Arguments, CStack};
 
@@ -44,6 +46,7 @@ pub fn choose(
         frame_pointers_only,
         hidden_library: None,
         is_cold: false,
+        extras: Extras::default(),
     };
     let Some(vm) = Vm::get() else {
         return Ok(Walking { setup, fallback: None, methods: None, are_ids_pointers: false });
@@ -71,4 +74,21 @@ pub fn choose(
         tracer.enable(jni).map_err(|error| Error::Jvmti { what: "The JVM refused class events", error })?;
         Ok(Walking { setup, fallback: Some(tracer), methods, are_ids_pointers })
     })
+}
+
+pub fn prepare_features(Arguments { features, .. }: &Arguments, has_walker: bool) {
+    let Some(vm) = Vm::get().filter(|_| features.vtable || features.comptask) else { return };
+    let layout = vm.with_jni(|jni| vm.layout(jni).ok()).flatten().filter(|_| has_walker);
+    let finds_tasks = |layout: &Layout| {
+        layout.compile_task.is_some()
+            && vm.with_jni(|jni| current::find_key(jni, Guarded::install(), layout)) == Some(true)
+    };
+    let missing = [
+        ("vtable", features.vtable && layout.is_none_or(|layout| layout.object.is_none())),
+        ("comptask", features.comptask && !layout.is_some_and(finds_tasks)),
+    ];
+    for (feature, _) in missing.into_iter().filter(|&(_, is_missing)| is_missing) {
+        let cause = if has_walker { "this JVM does not describe" } else { "AsyncGetCallTrace does not give" };
+        log!(Warn, "features={feature} adds no frames, since {cause} what it needs");
+    }
 }

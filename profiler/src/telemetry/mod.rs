@@ -1,5 +1,6 @@
 //! What a recording knows besides its samples: the process, its CPU time and its collections.
 
+mod gauges;
 mod meter;
 mod pauses;
 
@@ -9,6 +10,7 @@ use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::os;
 use pyrite_formats::model::Process;
 
+pub use gauges::Gauges;
 pub use meter::Meter;
 pub use pauses::Pauses;
 

@@ -77,6 +77,11 @@ impl Drop for Pauses {
     }
 }
 
+/// Grows with each pause that is recorded.
+pub fn count() -> u64 {
+    os::lock(&RECENT).count
+}
+
 /// A JVM that refuses only goes without pauses in its recording.
 fn set_enabled(is_enabled: bool) {
     let Some(vm) = Vm::get() else { return };

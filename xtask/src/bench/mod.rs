@@ -22,6 +22,7 @@ pub const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("startup", overhead::startup),
     ("samples", overhead::samples),
     ("recordings", overhead::recordings),
+    ("repeats", overhead::repeats),
     ("scaling", overhead::scaling),
     ("throughput", overhead::throughput),
     ("virtual", overhead::virtual_threads),

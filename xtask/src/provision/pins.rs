@@ -17,7 +17,7 @@ pub const GO: &str = "1.26.3";
 pub const MAIN_JDK: u32 = 17;
 
 /// From Maven Central: the peers of benchmarks, and the clients of `test --interop`.
-pub const ASYNC_PROFILER: &str = "tools.profiler:async-profiler:4.5";
+pub const ASYNC_PROFILER: &str = "tools.profiler:async-profiler:4.6";
 pub const JFR_CONVERTER: &str = "tools.profiler:jfr-converter:4.5";
 pub const GRAAL: &str = "org.graalvm.compiler:compiler:23.1.2";
 pub const H2: &str = "com.h2database:h2:2.2.224";
@@ -31,7 +31,6 @@ pub const SPRING_BOOT_LOADER: &str = "org.springframework.boot:spring-boot-loade
 pub const MAVEN_DEPENDENCY_PLUGIN: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1";
 
 /// From Maven Central: the agents that `stress` and `test --interop` run. Read a new version's defaults before raising one.
-pub const ASYNC_PROFILER_NEIGHBOUR: &str = "tools.profiler:async-profiler:4.6";
 pub const DATADOG_AGENT: &str = "com.datadoghq:dd-java-agent:1.68.1";
 pub const OPENTELEMETRY_AGENT: &str = "io.opentelemetry.javaagent:opentelemetry-javaagent:2.34.0";
 pub const PYROSCOPE_AGENT: &str = "io.pyroscope:agent:2.9.2";

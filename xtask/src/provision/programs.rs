@@ -48,7 +48,6 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("jarjar", Source::Maven(pins::JARJAR)),
     ("spring-boot", Source::Maven(pins::SPRING_BOOT)),
     ("spring-boot-loader", Source::Maven(pins::SPRING_BOOT_LOADER)),
-    ("async-profiler-neighbour", Source::Maven(pins::ASYNC_PROFILER_NEIGHBOUR)),
     ("datadog-agent", Source::Maven(pins::DATADOG_AGENT)),
     ("opentelemetry-agent", Source::Maven(pins::OPENTELEMETRY_AGENT)),
     ("pyroscope-agent", Source::Maven(pins::PYROSCOPE_AGENT)),

@@ -28,7 +28,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 /// The release of async-profiler whose command line this is. Scripts look for it.
-pub(crate) const COMPATIBLE_VERSION: &str = "4.5";
+pub(crate) const COMPATIBLE_VERSION: &str = "4.6";
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
 const ORPHAN_TIME: Duration = Duration::from_secs(60);
 const BAD_ARGUMENTS: u8 = 100;

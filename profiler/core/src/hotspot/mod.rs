@@ -9,11 +9,13 @@ pub mod call_trace;
 pub mod code;
 mod concurrent_set;
 pub mod continuation;
+pub mod current;
 pub mod flags;
 pub mod jni;
 pub mod jvmti;
 pub mod method;
 pub mod monitor;
+pub mod object;
 pub mod rebind;
 pub mod stubs;
 pub mod tables;
@@ -24,6 +26,7 @@ pub mod vm;
 use code::CodeLayout;
 use continuation::ContinuationLayout;
 use method::MethodLayout;
+use object::ObjectLayout;
 use tables::Field;
 use thread::ThreadLayout;
 
@@ -34,6 +37,9 @@ pub struct Layout {
     pub thread: ThreadLayout,
     /// Counts the collections that have begun, if no class is unloaded without one. Read it from the null object.
     pub collections: Option<Field>,
+    pub object: Option<ObjectLayout>,
+    /// The pointers that lead from a compiler thread to the `Method*` that it compiles.
+    pub compile_task: Option<[Field; 3]>,
     /// Absent before JDK 21.
     pub continuation: Option<ContinuationLayout>,
 }

@@ -37,6 +37,10 @@ impl Stubs {
         self.0.iter().filter(|(_, (_, name))| accept(name)).map(|(start, (end, _))| *start..*end).collect()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(|(start, stub)| size_of_val(start) + size_of_val(stub) + stub.1.len()).sum()
+    }
+
     /// A copy for use across calls into the JVM.
     pub fn snapshot() -> Self {
         Self(Self::known().0.clone())

@@ -12,6 +12,7 @@ use super::continuation::ContinuationLayout;
 use super::jni::{FieldOffsets, Jni, Local, LongField, Object};
 use super::jvmti::{Callback, Event, Jvmti, JvmtiError};
 use super::method::MethodLayout;
+use super::object::ObjectLayout;
 use super::stubs::{self, Stubs};
 use super::tables::{Field, Missing, Tables};
 use super::thread::{self, ThreadLayout};
@@ -143,7 +144,16 @@ impl Vm {
                 (CodeLayout::new(&self.tables, self.memory)?, ThreadLayout::new(&self.tables)?);
             code.first_exact_id = self.first_exact_id;
             let continuation = self.continuation_layout(jni, &method);
-            Ok(Layout { code, method, thread, collections: self.collections(), continuation })
+            let (object, compile_task) = (ObjectLayout::new(&self.tables, self.memory), self.compile_task());
+            Ok(Layout {
+                code,
+                method,
+                thread,
+                collections: self.collections(),
+                object,
+                compile_task,
+                continuation,
+            })
         };
         self.layout.get_or_init(discover).as_ref()
     }
@@ -156,6 +166,12 @@ impl Vm {
         let [start, words] =
             ["MemRegion::_start", "MemRegion::_word_size"].map(|it| tables.member(*memory, region, it).ok());
         Some(start?..start?.checked_add(words?.checked_mul(memory.word())?)?)
+    }
+
+    fn compile_task(&self) -> Option<[Field; 3]> {
+        let [environment, task, method] = ["CompilerThread::_env", "ciEnv::_task", "CompileTask::_method"]
+            .map(|it| self.tables.field(it).ok());
+        Some([environment?, task?, method?])
     }
 
     fn collections(&self) -> Option<Field> {

@@ -1,5 +1,7 @@
 //! Names for native and kernel addresses. A library's symbols are read when a sample first lands in it.
 
+use std::time::{Duration, Instant};
+
 use pyrite_formats::model::{FrameKind, Method};
 use rustc_hash::FxHashMap;
 
@@ -11,10 +13,15 @@ use crate::os::guarded::Guarded;
 use crate::os::memory::Address;
 use crate::store::{Code, Marker};
 
+/// Reading the kernel's symbols costs more than all else in a short recording, but modules come and go.
+const KERNEL_TABLE_LIFE: Duration = Duration::from_secs(600);
+/// For the code of this library, whose releases have no symbols.
+const OWN_NAME: &str = "Pyrite in libasyncProfiler";
+
 pub struct Symbols {
     memory: Guarded,
     tables: FxHashMap<u16, (Library, SymbolTable)>,
-    kernel: Option<SymbolTable>,
+    kernel: Option<(Instant, SymbolTable)>,
     /// By library and function start, because demangling is slow and a function has many addresses.
     names: FxHashMap<(u16, Address), (Method, FrameKind)>,
 }
@@ -33,7 +40,7 @@ impl Symbols {
                 code.map(|code| self.name(code))
             }
             Code::Kernel(address) => {
-                let table = self.kernel.get_or_insert_with(kernel::load_symbols);
+                let (_, table) = self.kernel.get_or_insert_with(|| (Instant::now(), kernel::load_symbols()));
                 let name = table.start_of(address).map_or(b"kernel".into(), |start| table.name_of(start));
                 Some((
                     Method { name: String::from_utf8_lossy(&name).into_owned(), ..Method::default() },
@@ -50,10 +57,9 @@ impl Symbols {
         self.load(id);
         let (library, table) = self.tables.get(&id)?;
         let Some(start) = table.start_of(address) else {
-            return Some((
-                Method { name: library.path.to_string_lossy().into_owned(), ..Method::default() },
-                FrameKind::Native,
-            ));
+            let is_own = library.code.text.contains(&Address::of(base_name as *const ()));
+            let name = if is_own { OWN_NAME.into() } else { library.path.to_string_lossy().into_owned() };
+            return Some((Method { name, ..Method::default() }, FrameKind::Native));
         };
         let named = self.names.entry((id, start)).or_insert_with(|| {
             let Demangled { name, parameters, was_mangled } = demangle(&table.name_of(start));
@@ -99,15 +105,25 @@ impl Symbols {
         }
     }
 
-    /// Frees the tables, which are read again when needed.
+    /// Frees the libraries' tables, which are read again when needed.
     pub fn release(&mut self) {
-        (self.tables, self.names, self.kernel) = Default::default();
+        (self.tables, self.names) = Default::default();
+    }
+
+    /// For a new recording, which may also have the right to symbols that were hidden from the last.
+    pub fn forget_stale_kernel(&mut self) {
+        self.kernel.take_if(|(read, table)| table.bytes() == 0 || read.elapsed() > KERNEL_TABLE_LIFE);
     }
 
     /// With the unwind rules that were read from files.
     pub fn bytes(&self) -> usize {
-        let tables = self.tables.values().map(|(_, table)| table).chain(&self.kernel);
-        tables.map(SymbolTable::bytes).sum::<usize>() + DebugFrame::total_bytes(&Libraries::lock().map().0)
+        let tables =
+            self.tables.values().map(|(_, table)| table).chain(self.kernel.iter().map(|(_, table)| table));
+        let libraries = Libraries::lock();
+        let ranges = &libraries.map().0;
+        tables.map(SymbolTable::bytes).sum::<usize>()
+            + size_of_val(&ranges[..])
+            + DebugFrame::total_bytes(ranges)
     }
 }
 

@@ -57,6 +57,15 @@ impl Cpu {
         }
     }
 
+    /// The DWARF number of the register in which compiled Java code passes `this`.
+    pub const fn receiver(self) -> u16 {
+        match self {
+            Self::X86_64 => 4,
+            Self::Aarch64 | Self::X86 => 1,
+            Self::Arm => 0,
+        }
+    }
+
     /// Where an instruction lies in memory. Symbols and registers mark Thumb code by the lowest bit of its address.
     pub const fn code_address(self, pc: Address) -> Address {
         match self {

@@ -33,7 +33,7 @@ cfg_select! {
     }
 }
 
-pub use system::{FEATURES, context, descriptors, fdtransfer, mmap, threads, timer, trap};
+pub use system::{FEATURES, context, descriptors, fdtransfer, machine, mmap, threads, timer, trap};
 
 use memory::Address;
 
@@ -55,6 +55,8 @@ pub struct Features {
     /// A library's imports can be redirected.
     pub has_import_hooks: bool,
     pub has_breakpoints: bool,
+    /// It tells of other processes, and of a thread's CPU and scheduling policy.
+    pub shows_scheduling: bool,
     /// Each thread can either write the JVM's generated code or run it (W^X), and a signal may find it in either state.
     pub switches_code_access: bool,
 }

@@ -4,11 +4,12 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use pyrite_formats::model::{Frame, FrameKind, Method, MethodId};
+use pyrite_formats::{NameStyle, class_name};
 use rustc_hash::FxHashMap;
 
 use super::recorder::{JAVA_KINDS, part};
 use super::site::{Code, Identity, Marker, Site, SiteKey};
-use super::{Resolver, decode_text};
+use super::{Extra, Resolver, decode_text};
 use crate::os::memory::Address;
 
 /// What the probes of method profiling call. Frames of classes with this simple name are left out of every stack.
@@ -17,6 +18,24 @@ pub const PROBE_CLASS: &std::ffi::CStr = c"java/lang/PyriteProbe";
 /// The frames of one site. Sites that name the same frames share an id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
+
+impl SiteId {
+    /// The bits above these tell the kind of an extra frame.
+    const INDEX_BITS: u32 = 29;
+
+    fn index(self) -> usize {
+        self.0 as usize % (1 << Self::INDEX_BITS)
+    }
+
+    #[inline]
+    pub fn extra(self) -> Option<Extra> {
+        Extra::ALL.get((self.0 >> Self::INDEX_BITS).checked_sub(1)? as usize).copied()
+    }
+
+    fn with_extra(self, extra: Option<Extra>) -> Self {
+        Self(self.0 | extra.map_or(0, |extra| (extra as u32 + 1) << Self::INDEX_BITS))
+    }
+}
 
 /// More entries than the definition of one site adds to any table.
 const ROOM: usize = 256;
@@ -85,13 +104,30 @@ impl Dictionary {
 
     fn read_definition(&mut self, reader: &mut Reader<'_>, resolver: &mut dyn Resolver) -> Option<()> {
         let key = SiteKey(reader.long()?);
-        let (mut frames, mut is_inexact) = (Vec::new(), false);
+        let (mut frames, mut is_inexact, mut extra) = (Vec::new(), false, None);
         loop {
             let frame = match reader.take(1)?[0] {
                 part::END => break,
                 part::INEXACT => {
                     is_inexact = true;
                     continue;
+                }
+                part::EXTRA => {
+                    let (kind, number) = (*Extra::ALL.get(usize::from(reader.take(1)?[0]))?, reader.long()?);
+                    extra = Some(kind);
+                    match kind {
+                        Extra::Receiver | Extra::CompileTask => continue,
+                        Extra::Policy | Extra::Cpu => self.marker(&kind.name(number)),
+                        Extra::Address => self.frame(
+                            Method { name: kind.name(number), ..Method::default() },
+                            FrameKind::Native,
+                        ),
+                    }
+                }
+                part::RECEIVER => {
+                    let name =
+                        class_name(&decode_text(reader.text()?).replace("+0x", ".0x"), NameStyle::default());
+                    self.frame(Method { name, ..Method::default() }, FrameKind::Inlined)
                 }
                 part::CLASS => {
                     let class = self.classes.intern(decode_text(reader.text()?).into());
@@ -121,7 +157,7 @@ impl Dictionary {
         }
         if !frames.is_empty() {
             frames.retain(|frame| !self.method(frame.method).owner.ends_with("PyriteProbe"));
-            let site = self.intern(&frames);
+            let site = self.intern(&frames).with_extra(extra);
             self.keys.insert(key, site);
         }
         Some(())
@@ -190,11 +226,11 @@ impl Dictionary {
             Frame { method: MethodId(self.methods.intern(method)), ..*frame }
         };
         let frames: Vec<Frame> = from.frames(site).iter().map(import).collect();
-        self.intern(&frames)
+        self.intern(&frames).with_extra(site.extra())
     }
 
     pub fn frames(&self, site: SiteId) -> &[Frame] {
-        &self.sites.values[site.0 as usize]
+        &self.sites.values[site.index()]
     }
 
     pub fn method(&self, id: MethodId) -> &Method {

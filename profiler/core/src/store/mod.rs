@@ -8,12 +8,15 @@
 
 mod budget;
 mod dictionary;
+mod extras;
 mod history;
+mod interest;
 pub mod labels;
 mod limit;
 mod live;
 mod prefix_cache;
 pub mod random;
+mod rate;
 mod recorder;
 mod repeats;
 mod share;
@@ -31,12 +34,14 @@ use rustc_hash::FxHashMap;
 pub use budget::{Budget, StoreLimit};
 pub use dictionary::PROBE_CLASS;
 use dictionary::{Dictionary, SiteId};
+pub use extras::{Extra, Extras};
+pub use interest::Interest;
 pub use live::{Census, LiveQuery, Survivor};
 use prefix_cache::{PREFIX_CACHES, PrefixCache};
 pub use recorder::{Batch, Definition, JavaFrame, Observation, Recorder, ThreadKey};
 pub use repeats::Repeat;
 pub use site::{Code, Identity, Marker, SiteKey};
-pub use subscription::{Counts, Interest, Purpose, SubscriptionId, Tally};
+pub use subscription::{Counts, Purpose, SubscriptionId, Tally};
 use subscription::{Role, Stack, Subscription};
 pub use window::{Retention, index_of};
 
@@ -258,6 +263,11 @@ impl Store {
         labels::sweep(|id| {
             self.subscriptions.iter().flat_map(Subscription::windows).any(|it| it.uses_labels(id))
         })
+    }
+
+    /// The memory of the names of methods and classes, which all recordings share.
+    pub fn name_bytes(&self) -> usize {
+        self.dictionary.bytes()
     }
 
     pub fn counts(&self, id: SubscriptionId) -> Counts {

@@ -9,6 +9,7 @@ use std::collections::TryReserveError;
 
 use pyrite_formats::model::{Detail, Event, FrameKind};
 
+use super::Extra;
 use super::labels::Tags;
 use super::site::{Identity, Marker, SiteKey};
 use crate::os::Tid;
@@ -108,6 +109,8 @@ pub struct Recorder {
     defined: Vec<[u64; 2]>,
     depth_limit: usize,
     stack_start: usize,
+    /// How many frames of the present stack do not count towards the limit.
+    extras: usize,
     overflowed: bool,
 }
 
@@ -121,6 +124,8 @@ pub(super) mod part {
     pub const NAMED: u8 = 0x13;
     pub const REMARK: u8 = 0x14;
     pub const INEXACT: u8 = 0x15;
+    pub const EXTRA: u8 = 0x16;
+    pub const RECEIVER: u8 = 0x17;
     pub const END: u8 = 0xff;
 }
 
@@ -131,15 +136,22 @@ impl Recorder {
     /// See [`Batch::new`].
     pub fn new(depth_limit: usize, bytes: usize) -> Result<Self, TryReserveError> {
         let batch = Batch::new(depth_limit, bytes)?;
-        Ok(Self { batch, defined: vec![[0; 2]; BUCKETS], depth_limit, stack_start: 0, overflowed: false })
+        Ok(Self {
+            batch,
+            defined: vec![[0; 2]; BUCKETS],
+            depth_limit,
+            stack_start: 0,
+            extras: 0,
+            overflowed: false,
+        })
     }
 
     /// Starts a stack. False if the buffers may not hold one.
     pub fn begin(&mut self) -> bool {
         let Batch { observations, keys, definitions, .. } = &self.batch;
-        (self.stack_start, self.overflowed) = (keys.len(), false);
+        (self.stack_start, self.extras, self.overflowed) = (keys.len(), 0, false);
         observations.len() < observations.capacity()
-            && keys.capacity() - keys.len() > self.depth_limit + 1
+            && keys.capacity() - keys.len() > self.depth_limit + 1 + Extra::ALL.len()
             && definitions.len() < definitions.capacity() / 4 * 3
     }
 
@@ -153,7 +165,7 @@ impl Recorder {
 
     /// One frame past the limit is taken, so that the collector can tell a cut stack from one that just fits.
     pub fn is_full(&self) -> bool {
-        self.depth() > self.depth_limit
+        self.depth() > self.depth_limit + self.extras
     }
 
     #[inline]
@@ -192,6 +204,31 @@ impl Recorder {
         let key = SiteKey::defined(Identity::new(part).with_bytes(name));
         let key = self.define(key, |definition| definition.labelled(part, name));
         self.push(key.unwrap_or(SiteKey::marker(Marker::Unknown)));
+    }
+
+    /// Pushes the one frame of this kind. `number` tells it from the others of its kind, and `write` defines it.
+    pub fn push_extra(
+        &mut self,
+        extra: Extra,
+        number: u64,
+        write: impl FnOnce(&mut Definition<'_>) -> Option<()>,
+    ) -> Option<()> {
+        let key = SiteKey::defined(Identity::new(part::EXTRA).with(extra as u64).with(number));
+        self.define(key, |definition| {
+            definition.put(&[part::EXTRA, extra as u8])?;
+            definition.put(&number.to_le_bytes())?;
+            write(definition)
+        })?;
+        if self.batch.keys.len() < self.batch.keys.capacity() {
+            self.batch.keys.push(key);
+            self.extras += 1;
+        }
+        Some(())
+    }
+
+    /// Pushes an extra frame that a number names.
+    pub fn push_number(&mut self, extra: Extra, number: u64) {
+        self.push_extra(extra, number, |_| Some(()));
     }
 
     /// Pushes a frame that only JVMTI can name.
@@ -298,6 +335,12 @@ impl Definition<'_> {
     /// The site's frames are only the nearest that the JVM has a record of.
     pub fn inexact(&mut self) -> Option<()> {
         self.put(&[part::INEXACT])
+    }
+
+    /// `name` is that of a class, in the JVM's memory.
+    pub fn receiver(&mut self, memory: impl Memory, name: Address, length: u16) -> Option<()> {
+        self.put(&[part::RECEIVER])?;
+        self.copy_text(memory, name, length)
     }
 
     /// `blob_name` is the address of a C string.

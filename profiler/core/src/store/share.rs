@@ -2,6 +2,7 @@
 
 use pyrite_formats::model::{Event, Series};
 
+use super::rate::Rate;
 use super::{Observation, random};
 use crate::os::clock;
 
@@ -18,6 +19,7 @@ pub struct Share {
     pub since_nanos: u64,
     pub recorded: u64,
     pub lost: u64,
+    pub rate: Option<Rate>,
     strata: [Stratum; STRATA],
 }
 
@@ -30,7 +32,7 @@ struct Stratum {
 }
 
 impl Share {
-    pub fn new(series: Series) -> Self {
+    pub fn new(rate: Option<Rate>, series: Series) -> Self {
         Self {
             strata: std::array::from_fn(|_| Stratum { filled: 0, point: random::below(series.interval) }),
             is_current: true,
@@ -38,6 +40,7 @@ impl Share {
             since_nanos: clock::monotonic_nanos(),
             recorded: 0,
             lost: 0,
+            rate,
             series,
         }
     }

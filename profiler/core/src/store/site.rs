@@ -144,6 +144,10 @@ impl Identity {
         Self(product as u64 ^ (product >> 64) as u64)
     }
 
+    pub fn value(self) -> u64 {
+        self.0
+    }
+
     pub fn with_bytes(self, bytes: &[u8]) -> Self {
         let word = |chunk: &[u8]| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
         bytes.chunks(8).map(word).fold(self.with(bytes.len() as u64), Self::with)

@@ -1,18 +1,16 @@
 //! One recording's part of the store: the events that it takes, and the windows that keep its samples.
 
-use std::borrow::Cow;
-
 use pyrite_formats::Profile;
-use pyrite_formats::model::{Detail, Event, FrameKind, Note, NoteKind, Series};
-use pyrite_options::StackDepth;
+use pyrite_formats::model::{Detail, Event, Note, NoteKind, Series};
 use rustc_hash::FxHashMap;
 
 use super::dictionary::{Dictionary, SiteId};
 use super::history::History;
 use super::labels::Tags;
+use super::rate::Rate;
 use super::share::Share;
 use super::window::{Frames, Retention, Window};
-use super::{Budget, LiveQuery, Marker, Observation, Resolver, ThreadKey};
+use super::{Budget, Interest, Observation, Resolver, ThreadKey};
 use crate::os::{Tid, clock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,19 +52,6 @@ impl Purpose {
             ..tags
         }
     }
-}
-
-/// What a recording wants besides its events.
-#[derive(Clone, Copy, Default)]
-pub struct Interest {
-    pub depth: StackDepth,
-    /// The recording asked for an engine that has none, so those that another recording's engine gives are cut.
-    pub omits_kernel_frames: bool,
-    /// It wants the notes of `begin` and `end`.
-    pub marks_windows: bool,
-    pub live: LiveQuery,
-    /// Its totals are to have only the native blocks that were not freed.
-    pub finds_leaks: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -123,6 +108,7 @@ pub struct Subscription {
     /// For each of its windows.
     pub window_limit: usize,
     shares: Vec<Share>,
+    span_rate: Option<Rate>,
     /// By [`Purpose`].
     windows: [Option<OpenWindow>; 4],
     pub history: Option<History>,
@@ -142,6 +128,7 @@ impl Subscription {
             budget,
             window_limit: usize::MAX,
             shares,
+            span_rate: None,
             windows,
             history,
             wall_handles,
@@ -153,6 +140,7 @@ impl Subscription {
     /// The time since the pause does not count towards the duration of the totals.
     pub fn resume(&mut self, interest: Interest, budget: Budget) {
         (self.interest, self.budget) = (interest, budget);
+        self.span_rate = interest.rate_limits.span.map(Rate::new);
         self.shares.iter_mut().for_each(|share| share.is_current = false);
         let paused = self.paused_at.take().map_or(0, |at| clock::monotonic_nanos().saturating_sub(at));
         if let Some(totals) = self.window_mut(Purpose::Totals) {
@@ -170,12 +158,13 @@ impl Subscription {
     }
 
     pub fn describe(&mut self, series: Series) {
-        match self.shares.iter_mut().find(|known| known.series.event == series.event) {
+        let share = Share::new(Rate::of(series.event, &self.interest.rate_limits), series);
+        match self.shares.iter_mut().find(|known| known.series.event == share.series.event) {
             Some(known) => {
-                let earlier = std::mem::replace(known, Share::new(series));
+                let earlier = std::mem::replace(known, share);
                 (known.recorded, known.lost) = (earlier.recorded, earlier.lost);
             }
-            None => self.shares.push(Share::new(series)),
+            None => self.shares.push(share),
         }
     }
 
@@ -264,7 +253,8 @@ impl Subscription {
     ) {
         let Some(index) = self.position(observation.event) else { return };
         let key = (observation.tid, observation.detail);
-        let Some(observation) = self.shares[index].take(observation) else {
+        let taken = self.shares[index].take(observation);
+        let Some(observation) = taken.and_then(|taken| self.limit_rate(index, taken)) else {
             if role == Role::Latest {
                 self.wall_handles.remove(&key);
             }
@@ -305,6 +295,28 @@ impl Subscription {
         sums.into_iter().for_each(|sum| *sum += observation.count);
     }
 
+    /// The sample with the weight of those that `ratelimit` leaves out in its place, if it is kept.
+    fn limit_rate(&mut self, index: usize, observation: Observation) -> Option<Observation> {
+        let Observation { event, time_nanos, count, weight, .. } = observation;
+        let Some(rate) = &mut self.shares[index].rate else { return Some(observation) };
+        // Only the wall clock's events can stand for several samples in a file.
+        let events = if event == Event::Wall { 1 } else { count };
+        match (rate.admit(time_nanos, events), event) {
+            // A call's weight is its duration, which must stay true.
+            (Some(_), Event::MethodTrace) => Some(observation),
+            (None, Event::MethodTrace) => {
+                self.add_lost(event, count);
+                None
+            }
+            (None, _) => None,
+            (Some(stride), _) => Some(Observation {
+                count: if event == Event::Wall { count.saturating_mul(stride) } else { count },
+                weight: weight.saturating_mul(stride),
+                ..observation
+            }),
+        }
+    }
+
     /// Returns `None` if the window is closed, or has no memory for the sample and counts it as lost.
     pub fn add_to(
         &mut self,
@@ -334,6 +346,8 @@ impl Subscription {
     pub fn add_note(&mut self, note: &Note, thread: ThreadKey, resolver: &mut dyn Resolver) -> bool {
         let is_wanted = self.is_running()
             && (self.interest.marks_windows || !matches!(note.kind, NoteKind::Window { .. }));
+        let span_rate = self.span_rate.as_mut().filter(|_| matches!(note.kind, NoteKind::Span { .. }));
+        let is_wanted = is_wanted && span_rate.is_none_or(|rate| rate.admit(note.time_nanos, 1).is_some());
         let most_bytes = self.window_limit / 2;
         let Some(OpenWindow { window, .. }) = self.window_mut(Purpose::File).filter(|_| is_wanted) else {
             return true;
@@ -388,35 +402,5 @@ impl Subscription {
     /// Now or, if the recording has stopped, then. It is a reading of the monotonic clock.
     pub fn end_nanos(&self) -> u64 {
         self.paused_at.unwrap_or_else(clock::monotonic_nanos)
-    }
-}
-
-impl Interest {
-    /// The part of a stack that the recording wants. Both are leaf first.
-    pub(super) fn trim<'a>(&self, sites: &'a [SiteId], dictionary: &mut Dictionary) -> Cow<'a, [SiteId]> {
-        let is_omitted = |&&site: &&SiteId| {
-            self.omits_kernel_frames
-                && dictionary.frames(site).first().is_some_and(|it| it.kind == FrameKind::Kernel)
-        };
-        let wanted = &sites[sites.iter().take_while(is_omitted).count()..];
-        // The walk counted the kernel's frames too, so they decide whether it was cut.
-        let limit = self.depth.limit as usize;
-        if sites.len() * dictionary.longest_site <= limit
-            || sites.iter().map(|&site| dictionary.frames(site).len()).sum::<usize>() <= limit
-        {
-            return Cow::Borrowed(wanted);
-        }
-        let (mut top, mut room) = (Vec::new(), self.depth.keep as usize);
-        for &site in wanted {
-            let length = dictionary.frames(site).len();
-            match length.min(room) {
-                0 => {}
-                kept if kept < length => top.push(dictionary.shortened(site, kept)),
-                _ => top.push(site),
-            }
-            room -= length.min(room);
-        }
-        top.push(dictionary.marker_site(Marker::Truncated));
-        Cow::Owned(top)
     }
 }

@@ -16,6 +16,7 @@ mod bytecode_sites;
 mod call_sites;
 pub mod cfi;
 mod compiled;
+mod extras;
 pub mod fallback;
 mod frozen;
 mod hints;
@@ -36,6 +37,7 @@ mod x86_64;
 
 use std::ops::Range;
 
+pub use extras::push_compile_task;
 pub use waiting::Waiting;
 
 use crate::hotspot::Layout;
@@ -43,7 +45,7 @@ use crate::hotspot::thread::Frame;
 use crate::native::{CodeMap, CodeRange};
 use crate::os::cpu::{Cpu, Registers};
 use crate::os::memory::{Address, Memory};
-use crate::store::{Marker, Recorder};
+use crate::store::{Extras, Marker, Recorder};
 
 /// Which native frames a stack shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,6 +72,7 @@ pub struct Setup<'a, M> {
     pub hidden_library: Option<u16>,
     /// The last walk was so long ago that what it read has left the caches.
     pub is_cold: bool,
+    pub extras: Extras,
 }
 
 /// What one walk leaves for the next. It goes with one recorder.

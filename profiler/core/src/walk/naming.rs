@@ -136,7 +136,7 @@ pub fn push_method(
 
 /// Hashes whole aligned words, which halves the reads, with the bytes around the text masked off.
 #[inline]
-fn with_text(identity: Identity, memory: impl Memory, symbol: Symbol) -> Option<Identity> {
+pub(super) fn with_text(identity: Identity, memory: impl Memory, symbol: Symbol) -> Option<Identity> {
     let (skipped, end) = (symbol.bytes.0 % 8, symbol.bytes + symbol.length.into());
     let (mut identity, mut word, mut mask) =
         (identity.with(symbol.length.into()), symbol.bytes - skipped, u64::MAX << (skipped * 8));
@@ -150,7 +150,7 @@ fn with_text(identity: Identity, memory: impl Memory, symbol: Symbol) -> Option<
     Some(identity)
 }
 
-fn define_method(
+pub(super) fn define_method(
     definition: &mut Definition<'_>,
     (memory, layout): (impl Memory, &MethodLayout),
     method: &Method,

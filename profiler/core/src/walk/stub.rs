@@ -19,6 +19,9 @@ impl<M: Memory> Walker<'_, M> {
             return step;
         }
         self.push_stub(blob, frame.pc);
+        if position == Position::Leaf {
+            self.push_receiver(jvm, blob);
+        }
 
         // The call stub's bounds are not exported, but its return address is well inside them.
         let call_stub = jvm.code.call_stub_return - 192..jvm.code.call_stub_return + 96;

@@ -10,7 +10,7 @@ use crate::profiling::{asprof, wait_for_samples, without_engine_notice};
 use crate::readers::{briefly, convert};
 
 const TRANSCRIPT: &str = "\
-version: 4.5-pyrite
+version: 4.6-pyrite
 resume keeps samples: true
 collapsed has them all: true
 interval: 1000000

@@ -76,7 +76,6 @@ fn mistakes_are_explained_and_lose_no_samples() {
     let app = smoke();
     refused(&app, &["dump", "-o", "collapsed"], 200, "Profiler has not started");
     refused(&app, &["start", "-o", "jfr"], 200, "output file is not specified");
-    refused(&app, &["start", "--ratelimit", "cpu:10"], 200, "does not support ratelimit");
     asprof(&app, &["start", "-i", "1ms"]);
     refused(&app, &["start"], 200, "Profiler already started");
     wait_for_samples(&app, 50);

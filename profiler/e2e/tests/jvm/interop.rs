@@ -2,6 +2,8 @@
 
 mod maven;
 #[cfg(target_os = "linux")]
+mod options;
+#[cfg(target_os = "linux")]
 mod recipes;
 
 use std::fs;

@@ -10,6 +10,7 @@ mod converter;
 #[cfg(target_os = "linux")]
 mod engines;
 mod events;
+mod extras;
 mod files;
 mod harness;
 mod holders;

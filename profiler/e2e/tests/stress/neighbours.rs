@@ -25,7 +25,7 @@ struct Neighbour {
 #[test]
 fn async_profiler() {
     run_in_both_orders(&Neighbour {
-        name: "async-profiler-neighbour",
+        name: "async-profiler",
         library: Some("/libasyncProfiler.so"),
         add_to: |launch, jar, _, scratch| {
             // As a Java agent it would find our library loaded, and use that.

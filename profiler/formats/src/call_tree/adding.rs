@@ -6,7 +6,7 @@
 use std::hint::black_box;
 
 use super::{Amount, CallTree, NodeId, ROOT, children};
-use crate::labels::{Category, LabelId, Matches};
+use crate::labels::{LabelId, Matches};
 use crate::loss;
 use crate::model::{FrameKind, Profile, Sample, Series, StackId, ThreadId};
 
@@ -145,15 +145,6 @@ impl CallTree<'_> {
     }
 
     fn step(&mut self, from: Cursor, label: LabelId) -> Cursor {
-        // The stacks of a page that was made with `threads` begin with their thread already.
-        if from.depth == 1
-            && self.view.threads
-            && from.node != ROOT
-            && self.nodes[from.node as usize].label == label
-            && matches!(self.labels.get(label).category, Category::Thread | Category::Marker)
-        {
-            return from;
-        }
         let node = if u32::from(from.depth) < self.view.skip { ROOT } else { self.child(from.node, label) };
         Cursor {
             node,

@@ -77,8 +77,8 @@ pub(super) struct Pools {
     batch: Batch,
     last_keys: [u64; POOL_COUNT],
     remembered: Remembered,
-    /// Past this many remembered entries, the writer starts afresh rather than grow.
-    most_remembered: usize,
+    /// Past this, the writer starts afresh rather than grow.
+    most_bytes: usize,
     /// For the current profile: each node's fingerprint and its method's key, or zeros until needed.
     nodes: Vec<(u64, u32)>,
     /// For the current profile: the key of each method, which depends on the kind of frame if that is not Java.
@@ -104,7 +104,7 @@ impl Pools {
             batch: Batch::default(),
             last_keys: [last_key; POOL_COUNT],
             remembered: Remembered::default(),
-            most_remembered: memory / REMEMBERED_BYTES,
+            most_bytes: memory,
             nodes: Vec::new(),
             method_keys: FxHashMap::default(),
         }
@@ -116,11 +116,16 @@ impl Pools {
         self.batch = Batch::default();
     }
 
-    /// Must precede the first question about a profile, since ids mean something else in each.
-    pub fn begin(&mut self, profile: &Profile) {
+    /// An estimate of what is remembered.
+    pub fn bytes(&self) -> usize {
         let Remembered { named, methods, stacks, threads, spare_threads, .. } = &self.remembered;
         let names: usize = named.iter().map(FxHashMap::len).sum();
-        if names + methods.len() + stacks.len() + threads.len() + spare_threads.len() > self.most_remembered {
+        (names + methods.len() + stacks.len() + threads.len() + spare_threads.len()) * REMEMBERED_BYTES
+    }
+
+    /// Must precede the first question about a profile, since ids mean something else in each.
+    pub fn begin(&mut self, profile: &Profile) {
+        if self.bytes() > self.most_bytes {
             self.remembered =
                 Remembered { has_enumerations: self.remembered.has_enumerations, ..Default::default() };
         }

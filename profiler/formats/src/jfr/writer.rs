@@ -8,12 +8,15 @@ use super::encoding::Records;
 use super::file::{GrowingFile, Storage};
 use super::pools::{Batch, Pools};
 use super::{LARGEST_CHUNK, environment, events, metadata};
+use crate::fingerprint::mix;
 use crate::model::{Environment, Event, Profile, Setting};
 
 /// The most pool bytes of a chunk that [`JfrWriter::close_chunk`] writes again.
 const MOST_RESTATED: usize = 4 << 20;
 /// Remembering more pool entries than fit in this would hardly make a file smaller.
 const MOST_REMEMBERED: usize = 24 << 20;
+/// Keys up to twice this take four bytes.
+const FIRST_KEYS: u64 = 1 << 27;
 
 #[derive(Clone, Copy, Debug)]
 pub struct JfrOptions {
@@ -49,13 +52,18 @@ pub struct JfrWriter<S = File> {
     chunk: Option<OpenChunk>,
 }
 
-#[derive(Default)]
 struct OpenChunk {
     /// The events whose settings the chunk has.
     described: Option<Vec<Event>>,
     checkpoints: u32,
     /// Every pool entry so far, unless they became too many.
     entries: Option<Batch>,
+}
+
+impl OpenChunk {
+    fn new() -> Self {
+        Self { described: None, checkpoints: 0, entries: Some(Batch::default()) }
+    }
 }
 
 impl<S: Storage> JfrWriter<S> {
@@ -69,12 +77,16 @@ impl<S: Storage> JfrWriter<S> {
     ) -> io::Result<Self> {
         let clock = Clock { origin_nanos: start_nanos };
         let metadata = metadata::record(clock.metadata_id(false), false);
-        // The first chunk has no pools. That makes the JDK forget the keys of a recording before it.
         let mut records = Records::default();
         environment::write_environment(&mut records, start_nanos, environment);
         let file = GrowingFile::open(storage, clock.header(start_nanos), &metadata, &records.into_bytes()?)?;
+        // The JDK takes a key of the chunk before for its own. After another recording, a chunk without pools makes
+        // it forget those. Other readers trip over such a chunk, so a new file has none. Its keys begin at random
+        // instead, in case it is joined to another.
+        let is_new = file.chunk_start() == 0;
         // Each earlier key took at least two bytes of the file.
-        let pools = Pools::new(file.chunk_start() / 2, MOST_REMEMBERED.min(options.memory / 2));
+        let last_key = if is_new { mix(start_nanos) % FIRST_KEYS } else { file.chunk_start() / 2 };
+        let pools = Pools::new(last_key, MOST_REMEMBERED.min(options.memory / 2));
         Ok(JfrWriter {
             file,
             options,
@@ -82,8 +94,14 @@ impl<S: Storage> JfrWriter<S> {
             metadata,
             settings: environment.settings.clone(),
             pools,
-            chunk: None,
+            chunk: is_new.then(OpenChunk::new),
         })
+    }
+
+    /// About how much memory it keeps between two profiles.
+    pub fn bytes(&self) -> usize {
+        let entries = self.chunk.as_ref().and_then(|chunk| chunk.entries.as_ref());
+        self.metadata.len() + self.pools.bytes() + entries.map_or(0, Batch::size)
     }
 
     /// Adds a profile's samples and notes. After an error none of them is in the file, which is still
@@ -95,7 +113,7 @@ impl<S: Storage> JfrWriter<S> {
             || reached(header.size, LARGEST_CHUNK)
             || reached(header.duration_nanos, self.options.chunk_nanos)
         {
-            self.chunk = None;
+            self.chunk.take_if(|chunk| chunk.described.is_some());
         }
         let mut chunk = match self.chunk.take() {
             Some(chunk) => chunk,
@@ -104,7 +122,7 @@ impl<S: Storage> JfrWriter<S> {
                 let start_nanos = profile.start_nanos.max(header.start_nanos + 1);
                 self.file.begin_chunk(self.clock.header(start_nanos), &self.metadata)?;
                 self.pools.forget();
-                OpenChunk { entries: Some(Batch::default()), ..OpenChunk::default() }
+                OpenChunk::new()
             }
         };
         let appended = self.append_to(&mut chunk, profile);

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::builder::Builder;
 use super::{Error, MAX_DEPTH, ReadOptions, Reading, Result, frame_text};
+use crate::labels::Category;
 use crate::model::*;
 use crate::write::{FIRST_WAIT, PAGE_VERSION};
 
@@ -118,8 +119,10 @@ fn read_graph(graph: &Value, tables: &Tables, options: &ReadOptions, builder: &m
         samples: Vec::new(),
     });
     let own = amounts(&graph["own"])?;
-    let nodes = read_nodes(graph, &own, options, builder)?;
-    match [&graph["timeline"], &graph["samples"]].into_iter().find(|entries| entries.is_object()) {
+    let entries = [&graph["timeline"], &graph["samples"]].into_iter().find(|entries| entries.is_object());
+    let has_threads = options.threads && entries.is_some_and(|entries| entries["thread"].is_string());
+    let nodes = read_nodes(graph, &own, has_threads, options, builder)?;
+    match entries {
         Some(entries) => read_entries(entries, &nodes, tables, builder)?,
         None => {
             for (node, &(count, weight)) in nodes.iter().zip(&own).filter(|(_, amount)| **amount != (0, 0)) {
@@ -165,10 +168,11 @@ fn read_entries(entries: &Value, nodes: &[Sample], tables: &Tables, builder: &mu
     Ok(())
 }
 
-/// For each node, an empty sample that ends there.
+/// For each node, an empty sample that ends there. Samples that will get a thread need no frame for it.
 fn read_nodes(
     graph: &Value,
     own: &[(u64, u64)],
+    has_threads: bool,
     options: &ReadOptions,
     builder: &mut Builder,
 ) -> Parsed<Vec<Sample>> {
@@ -179,7 +183,7 @@ fn read_nodes(
         return Err("size");
     }
     let mut meanings = Vec::new();
-    for (name, category) in names.iter().zip(categories) {
+    for (name, &category) in names.iter().zip(&categories) {
         let name = name.as_str().ok_or("names")?;
         let kind = match category {
             0 => FrameKind::Compiled,
@@ -214,7 +218,9 @@ fn read_nodes(
     let mut nodes = vec![Sample::default()];
     for (node, frame) in (1..).zip(frames) {
         let caller: Option<StackId> = nodes[parents[node]].stack;
+        let is_thread_root = parents[node] == 0 && at(&categories, frame) == Some(&(Category::Thread as u64));
         nodes.push(match *at(&meanings, frame).ok_or("frame")? {
+            _ if has_threads && is_thread_root => Sample::default(),
             Meaning::Frame(frame) => {
                 let kind = if frame.kind.is_java() { tiers[node] } else { frame.kind };
                 let line = lines.get(node - 1).map_or(0, |&line| line as u32);

@@ -153,7 +153,7 @@ fn chunks_end_by_size_or_by_time() {
         let disk = Disk::default();
         let mut writer = disk.start(0, options);
         (0..4).for_each(|second| writer.append(&window(second)).unwrap());
-        assert_eq!(chunks(&disk.bytes()).len(), 1 + expected);
+        assert_eq!(chunks(&disk.bytes()).len(), expected);
         assert_eq!(sums(&open(&disk.bytes()).profile), [(4000, 4000 * MILLI)]);
     }
 }

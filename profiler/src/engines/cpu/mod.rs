@@ -128,7 +128,9 @@ impl<const IS_CLOCK: bool> Engine for MainEvent<IS_CLOCK> {
             |name: &&str| *name != "wall" && !is_java_method(name) && CLOCKS.contains(name) == IS_CLOCK;
         let Some(name) = arguments.event.as_deref().filter(is_ours) else { return Ok(None) };
         let interval = match arguments.interval {
-            asked if IS_CLOCK => sampling::time_interval(asked.unwrap_or(DEFAULT_CPU_NANOS)),
+            asked if IS_CLOCK => {
+                within_rate(sampling::time_interval(asked.unwrap_or(DEFAULT_CPU_NANOS)), arguments)
+            }
             Some(asked) => asked,
             None => system::default_interval(name)?,
         };
@@ -199,6 +201,16 @@ impl<const IS_CLOCK: bool> Drop for MainEvent<IS_CLOCK> {
         }
         Self::KIND.interval().store(0, Relaxed);
     }
+}
+
+/// A CPU sample has no weight in a file, so `ratelimit` is met by an interval that holds with every core busy.
+fn within_rate(interval: u64, arguments: &Arguments) -> u64 {
+    let cores = std::thread::available_parallelism().map_or(1, |count| count.get() as u64);
+    let least = arguments.jfr.rate_limits.cpu.map_or(0, |limit| (cores * 1_000_000_000).div_ceil(limit));
+    if least > interval {
+        log!(Info, "To keep to ratelimit on {cores} cores, CPU time is sampled every {least} ns");
+    }
+    interval.max(least)
 }
 
 /// One engine's turn at a signal.

@@ -18,7 +18,7 @@ use pyrite_core::os::guarded::Guarded;
 use pyrite_core::os::{self, Tid, clock};
 use pyrite_core::store::{Observation, Repeat, Resolver, Store};
 use pyrite_formats::model::{Detail, Event, Series};
-use pyrite_options::{Arguments, DEFAULT_WALL_NANOS};
+use pyrite_options::{Arguments, DEFAULT_WALL_NANOS, ThreadNames};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use watched::Watched;
@@ -30,6 +30,8 @@ use crate::sampling::signals::{self, Handler, Interruption, Signal};
 use crate::sampling::ticker::Ticker;
 use crate::sampling::{self, Conflict, Context, Engine, Error, Feed};
 use crate::threads::{self, ThreadState};
+
+const NAME_CHECK_NANOS: u64 = 200_000_000;
 
 /// What the signal handler, the ticker and the collector share.
 static STATE: State = State {
@@ -80,6 +82,7 @@ pub struct Settings {
     interval: u64,
     signal: Option<c_int>,
     filter: Option<Vec<RangeInclusive<u64>>>,
+    names: ThreadNames,
     is_batched: bool,
 }
 
@@ -101,6 +104,7 @@ impl Engine for Wall {
             interval: sampling::time_interval(interval),
             signal: arguments.wall_signal.or(arguments.cpu_signal),
             filter: arguments.thread_filter.clone(),
+            names: arguments.thread_names.clone(),
             is_batched: !arguments.no_batch,
         }))
     }
@@ -110,6 +114,7 @@ impl Engine for Wall {
             interval: first.interval.min(second.interval),
             signal: signals::merge(first.signal, second.signal)?,
             filter: Conflict::unless_equal("the filter of wall", &first.filter, &second.filter)?,
+            names: Conflict::unless_equal("ithread and xthread", &first.names, &second.names)?,
             is_batched: first.is_batched && second.is_batched,
         })
     }
@@ -130,6 +135,8 @@ impl Engine for Wall {
                 is_clock_coarse,
             },
             filter: settings.filter.clone(),
+            names: settings.names.clone(),
+            chosen_nanos: 0,
             threads: Vec::new(),
             seen_changes: None,
         });
@@ -141,7 +148,11 @@ impl Engine for Wall {
         };
         wall.ticker = Some(Ticker::start("Pyrite wall", settings.interval, tick).map_err(Error::NoThread)?);
         // A filter names native threads.
-        let unmounted = settings.filter.is_none().then(|| unmounted::start(settings.interval)).flatten();
+        let unmounted = settings
+            .filter
+            .is_none()
+            .then(|| unmounted::start(settings.interval, settings.names.clone()))
+            .flatten();
         wall.unmounted = unmounted.transpose().map_err(Error::NoThread)?;
         Ok(wall)
     }
@@ -213,6 +224,9 @@ struct Rules {
 
 struct Watcher {
     filter: Option<Vec<RangeInclusive<u64>>>,
+    names: ThreadNames,
+    /// When the threads were last chosen.
+    chosen_nanos: u64,
     /// Roughly by id, the order in which the kernel finds them quickest.
     threads: Vec<Watched>,
     seen_changes: Option<usize>,
@@ -229,11 +243,16 @@ impl Watcher {
         if let Some(number) = self.rules.signal.number() {
             os::mask::unblock(number);
         }
-        let changes = Some(threads::changes());
-        if std::mem::replace(&mut self.seen_changes, changes) != changes || self.filter.is_some() {
+        let (changes, now) = (Some(threads::changes()), clock::monotonic_nanos());
+        // A thread gets its name only after it has started.
+        let may_be_renamed = !self.names.is_empty() && now - self.chosen_nanos > NAME_CHECK_NANOS;
+        if std::mem::replace(&mut self.seen_changes, changes) != changes
+            || self.filter.is_some()
+            || may_be_renamed
+        {
+            self.chosen_nanos = now;
             self.choose_threads();
         }
-        let now = clock::monotonic_nanos();
         self.threads.iter_mut().for_each(|watched| watched.tick(now, count, &self.rules));
     }
 
@@ -245,6 +264,8 @@ impl Watcher {
                 && self.filter.as_ref().is_none_or(|ranges| {
                     added.contains(&tid) || ranges.iter().any(|range| range.contains(&tid.into()))
                 })
+                && (self.names.is_empty()
+                    || threads::describe(tid).is_some_and(|it| self.names.admits(&it.name)))
         };
         let mut wanted: FxHashMap<_, _> =
             threads::all().into_iter().filter(|&(tid, _)| is_wanted(tid)).collect();

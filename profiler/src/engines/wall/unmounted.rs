@@ -9,6 +9,7 @@ use pyrite_core::store::labels::Tags;
 use pyrite_core::store::random;
 use pyrite_formats::model::Detail;
 use pyrite_formats::waits::{Clue, Reason};
+use pyrite_options::ThreadNames;
 
 use crate::annotations::virtual_tags;
 use crate::log::log;
@@ -24,10 +25,11 @@ struct Sampler {
     threads: VirtualThreads,
     clues: MethodNames<Clue>,
     interval: u64,
+    names: ThreadNames,
 }
 
 /// `None` for a JVM without virtual threads.
-pub fn start(interval: u64) -> Option<io::Result<Poller>> {
+pub fn start(interval: u64, names: ThreadNames) -> Option<io::Result<Poller>> {
     let vm = Vm::get()?;
     let first_use = vm.with_jni(|jni| FirstUse::new(vm, jni))??;
     let prepare = move |jni: Jni| {
@@ -50,6 +52,7 @@ pub fn start(interval: u64) -> Option<io::Result<Poller>> {
             threads,
             clues: MethodNames::new(|class, name| Clue::of(Some(class), name)),
             interval,
+            names,
         })
     };
     Some(Poller::start("Pyrite virtual", interval, move |mut rounds| {
@@ -83,6 +86,9 @@ impl Sampler {
         };
         let tags =
             Tags { virtual_thread: virtual_names::learn(self.vm, jni, thread)?, ..virtual_tags::of(thread) };
+        if !self.names.is_empty() && !self.names.admits(&virtual_names::describe(tags.virtual_thread).name) {
+            return None;
+        }
         let remark = reason.remark();
         sampler::record(super::observation(0, Detail::Sleeping, count), |lane, observation| {
             observation.tags = tags;

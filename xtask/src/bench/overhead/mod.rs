@@ -236,6 +236,28 @@ pub fn recordings(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
+/// What a JVM pays each time that someone looks at it again.
+pub fn repeats(setup: &Setup) -> Result<()> {
+    const RECORDINGS: u32 = 3;
+    let rig = Rig::new(setup)?;
+    let [millis] = in_turns(2, [Pyrite, Peer, Profiler::None], |profiler| {
+        let jvm = Running::start(rig.java(profiler, "", &["Costs", "wait", "0", "0", "0"]))?;
+        let record = || {
+            // At 10 ms an idle JVM may give no sample at all, and then nothing is looked up.
+            rig.switch(profiler, &jvm.pid, true, "event=cpu,interval=1ms,file=idle.collapsed")?;
+            std::thread::sleep(Duration::from_secs(5));
+            rig.switch(profiler, &jvm.pid, false, "").and_then(|()| jvm.cpu_millis())
+        };
+        let first = record()?;
+        let last = (0..RECORDINGS).try_fold(first, |_, _| record())?;
+        jvm.finish().map(|()| [(last - first) / f64::from(RECORDINGS)])
+    })?;
+    let millis = added(&millis);
+    show("ms of CPU added by each further 5 s recording of an idle JVM", &millis);
+    goal("  ours", millis[0].median(), 20.0);
+    Ok(())
+}
+
 const DATABASE: [&str; 4] = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "Database"];
 const TOGETHER: &str = "event=cpu,alloc,lock,file=database.jfr";
 

@@ -171,6 +171,13 @@ impl Running {
         self.lines.find_map(|line| pair(line.ok()?)).context("the workload ended early")
     }
 
+    /// With that of its threads that have ended. The kernel counts it in hundredths of a second.
+    pub fn cpu_millis(&self) -> Result<f64> {
+        let stat = files::read_text(format!("/proc/{}/stat", self.pid).as_ref())?;
+        let fields = stat.rsplit_once(") ").context("it has a name")?.1.split(' ');
+        fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()? * 10.0)).sum()
+    }
+
     pub fn finish(mut self) -> Result<()> {
         drop(self.child.stdin.take());
         self.lines.for_each(drop);

@@ -3,6 +3,7 @@ pub mod context;
 pub mod descriptors;
 pub mod fdtransfer;
 pub mod fork;
+pub mod machine;
 pub mod patch;
 pub mod perf;
 mod quota;
@@ -23,5 +24,6 @@ pub const FEATURES: super::Features = super::Features {
     has_cpu_timers: true,
     has_import_hooks: true,
     has_breakpoints: true,
+    shows_scheduling: true,
     switches_code_access: false,
 };

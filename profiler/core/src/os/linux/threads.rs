@@ -26,6 +26,13 @@ pub fn current_cpu() -> Option<u32> {
     u32::try_from(unsafe { libc::sched_getcpu() }).ok()
 }
 
+/// As `sched_getscheduler` numbers it, which musl leaves out. Safe in a signal handler.
+pub fn policy(tid: Tid) -> Option<u32> {
+    // SAFETY: the call takes no pointer.
+    let policy = u32::try_from(unsafe { libc::syscall(libc::SYS_sched_getscheduler, tid) }).ok()?;
+    Some(policy & !(libc::SCHED_RESET_ON_FORK as u32))
+}
+
 pub fn list() -> io::Result<Vec<Tid>> {
     let entries = fs::read_dir("/proc/self/task")?;
     Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())

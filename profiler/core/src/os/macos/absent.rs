@@ -104,3 +104,20 @@ pub mod trap {
         false
     }
 }
+
+pub mod machine {
+    use pyrite_formats::model::ProcessSample;
+
+    pub fn cpu_nanos() -> Option<[u64; 2]> {
+        None
+    }
+
+    #[derive(Default)]
+    pub struct Processes {}
+
+    impl Processes {
+        pub fn busiest(&mut self) -> Vec<ProcessSample> {
+            Vec::new()
+        }
+    }
+}

@@ -2,7 +2,7 @@ mod absent;
 pub mod context;
 pub mod threads;
 
-pub use absent::{descriptors, fdtransfer, timer, trap};
+pub use absent::{descriptors, fdtransfer, machine, timer, trap};
 pub use libc::mmap;
 
 pub const FEATURES: super::Features = super::Features {
@@ -14,5 +14,6 @@ pub const FEATURES: super::Features = super::Features {
     has_cpu_timers: false,
     has_import_hooks: false,
     has_breakpoints: false,
+    shows_scheduling: false,
     switches_code_access: cfg!(target_arch = "aarch64"),
 };

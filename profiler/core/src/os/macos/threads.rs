@@ -20,6 +20,14 @@ pub fn current() -> Tid {
     }
 }
 
+pub fn current_cpu() -> Option<u32> {
+    None
+}
+
+pub fn policy(_: Tid) -> Option<u32> {
+    None
+}
+
 pub fn list() -> io::Result<Vec<Tid>> {
     let (mut ports, mut count) = (std::ptr::null_mut(), 0);
     // SAFETY: on success the kernel hands us `count` references in a new mapping; all are released.

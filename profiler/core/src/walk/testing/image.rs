@@ -159,6 +159,8 @@ impl Image {
             method: MethodLayout::new(&self.tables, self.release).unwrap(),
             thread: ThreadLayout::new(&self.tables).unwrap(),
             collections: self.tables.field("Heap::_collections").ok(),
+            object: None,
+            compile_task: None,
             continuation: None,
         }
     }

@@ -246,6 +246,7 @@ impl Scene {
             frame_pointers_only: false,
             hidden_library: None,
             is_cold: true,
+            extras: Default::default(),
         };
         crate::checks::allocator::forbidding(|| {
             assert!(self.recorder.begin());

@@ -42,7 +42,7 @@ fn actions_and_their_exit_codes() {
     says("jcmd VM.version", "JVM response code = 0\n");
     assert_unharmed(app);
 
-    assert!(tool("asprof").arg("-v").succeed().stdout.starts_with("Async-profiler 4.5 "));
+    assert!(tool("asprof").arg("-v").succeed().stdout.starts_with("Async-profiler 4.6 "));
     let (help, bare) = (tool("asprof").arg("--help").succeed(), tool("asprof").run());
     assert!(help.stdout.contains("Examples:") && bare.stdout == help.stdout && bare.status.code() == Some(1));
 }

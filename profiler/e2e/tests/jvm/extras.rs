@@ -1,0 +1,130 @@
+//! Options that add frames or events, or leave some out.
+
+use std::collections::BTreeSet;
+
+use pyrite_e2e::{Collapsed, Jvm, Launch, Scratch, default_jvm, each_jvm, jvm_since};
+
+use crate::profiling::asprof;
+use crate::readers::convert;
+
+pub fn dispatch(jvm: &Jvm) -> Launch {
+    jvm.workload("Dispatch").flag("-Xmx64m")
+}
+
+/// The frames that follow a dispatch stub in `Dispatch.count`.
+pub fn receivers(profile: &Collapsed) -> BTreeSet<String> {
+    let triples = profile.stacks.iter().flat_map(|(stack, _)| stack.windows(3));
+    let is_wanted = |frames: &&[String]| {
+        frames[0].starts_with("Dispatch.count")
+            && frames[1].ends_with("table stub")
+            && frames[2].ends_with("_[i]")
+    };
+    triples.filter(is_wanted).map(|frames| frames[2].clone()).collect()
+}
+
+/// A compilation of these workloads is too short for any one method to be sure of a sample.
+pub fn assert_has_compile_tasks(profile: &Collapsed) {
+    let is_task =
+        |pair: &[String]| pair[0].ends_with("Compiler::compile_method") && pair[1].ends_with("_[j]");
+    let named = profile.count_where(|stack| stack.windows(2).any(is_task));
+    assert!(named > profile.count("Compiler::compile_method") * 9 / 10, "{profile}");
+}
+
+/// For what is recorded by the clock, since the workload's own limit is in CPU time.
+pub fn run_for(launch: Launch, millis: u64) {
+    let mut app = launch.arg("stdin").spawn();
+    app.wait_for_line("ready");
+    std::thread::sleep(std::time::Duration::from_millis(millis));
+    app.finish().assert_success();
+}
+
+fn record(launch: Launch, options: &str) -> Collapsed {
+    let scratch = Scratch::new();
+    let file = scratch.file("out.collapsed");
+    launch.agent(format!("start,{options},file={file}")).arg("1500").succeed();
+    Collapsed::read(file)
+}
+
+fn assert_has_receivers(profile: &Collapsed) {
+    let names = ["Pentagon", "Square", "Triangle"].map(|class| format!("Dispatch${class}_[i]"));
+    assert_eq!(receivers(profile), names.into(), "{profile}");
+    assert_eq!(profile.leaf_count("table stub"), 0, "{profile}");
+}
+
+#[test]
+fn stubs_get_their_receivers_and_compilers_their_methods() {
+    each_jvm(|jvm| {
+        let profile = record(dispatch(jvm), "event=cpu,interval=500us,ann,features=vtable+comptask");
+        assert_has_receivers(&profile);
+        assert_has_compile_tasks(&profile);
+    });
+}
+
+#[test]
+fn receivers_are_found_through_each_kind_of_header() {
+    for flag in ["-XX:+UseCompactObjectHeaders", "-XX:-UseCompressedClassPointers"] {
+        let launch = dispatch(&jvm_since(25)).flag(flag);
+        assert_has_receivers(&record(launch, "event=cpu,interval=500us,ann,features=vtable"));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn another_recording_gets_none_of_the_frames_and_a_cut_stack_keeps_its_roots() {
+    let mut app = dispatch(&default_jvm()).arg("stdin").spawn();
+    app.wait_for_line("ready");
+    asprof(&app, &["start", "--name", "plain", "-i", "1ms"]);
+    let options = [
+        "-d",
+        "1",
+        "-i",
+        "1ms",
+        "-F",
+        "vtable,pcaddr",
+        "--sched",
+        "--record-cpu",
+        "-j",
+        "2",
+        "-o",
+        "collapsed",
+    ];
+    let mut marked = Collapsed::parse(&asprof(&app, &options).stdout);
+    marked.remove_lost();
+    let is_marked = |stack: &[String]| {
+        stack[0].starts_with("[CPU-")
+            && stack[1] == "[SCHED_OTHER]"
+            && stack[stack.len() - 1].starts_with("0x")
+    };
+    assert_eq!(marked.count_where(is_marked), marked.total(), "{marked}");
+    assert!(marked.count("[truncated]") > 0, "{marked}");
+    let plain = Collapsed::parse(&asprof(&app, &["stop", "--name", "plain", "-o", "collapsed"]).stdout);
+    assert!(plain.count("table stub") > 0, "{plain}");
+    assert_eq!(["[CPU-", "[SCHED", "Dispatch$Square_"].map(|text| plain.count(text)), [0; 3], "{plain}");
+    assert_eq!(plain.count_where(|stack| stack[stack.len() - 1].starts_with("0x")), 0, "{plain}");
+}
+
+#[test]
+fn a_rate_limit_keeps_the_totals() {
+    let scratch = Scratch::new();
+    let [all, limited] = ["all.jfr", "limited.jfr"].map(|name| scratch.file(name));
+    let launch = dispatch(&default_jvm()).agent(format!("start,alloc=16k,file={all}"));
+    run_for(launch.agent(format!("start,name=limited,alloc=16k,ratelimit=alloc:300,file={limited}")), 3000);
+    let [events, bytes] = [&["--alloc"][..], &["--alloc", "--total"]]
+        .map(|options| convert(&limited, options).total() as f64 / convert(&all, options).total() as f64);
+    assert!(events < 0.5 && (0.8..1.2).contains(&bytes), "{events} {bytes}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_arguments_of_processes_are_recorded_only_on_request() {
+    for (option, is_kept) in [("", false), (",sensitive", true)] {
+        let (scratch, jvm) = (Scratch::new(), jvm_since(17));
+        let file = scratch.file("out.jfr");
+        let launch =
+            dispatch(&jvm).flag("-Dpassword=hunter2").agent(format!("start,proc=1s,file={file}{option}"));
+        run_for(launch, 2500);
+        let printed = jvm.tool("jfr").args(["print", "--events", "ProcessSample", &file]).succeed().stdout;
+        assert!(printed.contains("bin/java"), "{printed}");
+        assert_eq!(printed.contains("hunter2"), is_kept, "{printed}");
+    }
+}
