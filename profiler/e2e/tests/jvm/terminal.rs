@@ -100,7 +100,9 @@ fn top_shows_methods_callers_threads_and_events_beside_another_recording() {
     let mut top = Terminal::open(&scratch, "asprof", &["top", "-f", "top.html", &app.pid_arg()]);
     eprintln!("{}", top.press("", &["Pipeline, pid ", "cpu: ", "Methods, by self", "java.util.regex."]));
     assert_eq!(running(&app), 2);
-    assert!(!top.press("m", &["Your methods", "Pipeline.validate"]).contains("java.util."));
+    top.press("m", &["Your methods", "Pipeline.validate"]);
+    // A screen arrives in pieces.
+    wait_until("the JDK's methods are gone", || (!top.press("", &[]).contains("java.util.")).then_some(()));
     eprintln!("{}", top.press("\r", &["Callers of Pipeline.", "Pipeline.lambda$main$0:", "Work.repeat:"]));
     top.press("\x7fo", &["Your methods, by total"]);
     top.press("t", &["Threads", "[main tid="]);
