@@ -110,12 +110,8 @@ impl Load {
 }
 
 fn read_heap(gc_id: u32) -> Option<HeapSummary> {
-    Vm::get()?.with_jni(|jni| {
-        let class = jni.class(c"java/lang/Runtime")?;
-        let runtime = jni.call_static(&class, c"getRuntime", c"()Ljava/lang/Runtime;", &[])?;
-        let bytes = |name| jni.call_long(&runtime, name, c"()J", &[]).map(i64::unsigned_abs);
-        let (committed, free, reserved) =
-            (bytes(c"totalMemory")?, bytes(c"freeMemory")?, bytes(c"maxMemory")?);
-        Some(HeapSummary { gc_id, after_gc: true, committed, reserved, used: committed.saturating_sub(free) })
-    })?
+    let vm = Vm::get()?;
+    let [committed, used] = vm.heap_size()?;
+    let reserved = vm.heap().map_or(0, |heap| heap.end - heap.start).max(committed);
+    Some(HeapSummary { gc_id, after_gc: true, committed, reserved, used })
 }

@@ -9,6 +9,7 @@ pub mod call_trace;
 pub mod code;
 mod concurrent_set;
 pub mod continuation;
+mod counters;
 pub mod current;
 pub mod flags;
 pub mod jni;

@@ -168,6 +168,11 @@ impl Vm {
         Some(start?..start?.checked_add(words?.checked_mul(memory.word())?)?)
     }
 
+    /// Committed and in use, in bytes.
+    pub fn heap_size(&self) -> Option<[u64; 2]> {
+        super::counters::heap_size(&self.tables, self.memory)
+    }
+
     fn compile_task(&self) -> Option<[Field; 3]> {
         let [environment, task, method] = ["CompilerThread::_env", "ciEnv::_task", "CompileTask::_method"]
             .map(|it| self.tables.field(it).ok());

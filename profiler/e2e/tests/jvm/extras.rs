@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use pyrite_e2e::{Collapsed, Jvm, Launch, Scratch, default_jvm, each_jvm, jvm_since};
 
-use crate::profiling::asprof;
 use crate::readers::convert;
 
 pub fn dispatch(jvm: &Jvm) -> Launch {
@@ -71,6 +70,8 @@ fn receivers_are_found_through_each_kind_of_header() {
 #[cfg(target_os = "linux")]
 #[test]
 fn another_recording_gets_none_of_the_frames_and_a_cut_stack_keeps_its_roots() {
+    use crate::profiling::asprof;
+
     let mut app = dispatch(&default_jvm()).arg("stdin").spawn();
     app.wait_for_line("ready");
     asprof(&app, &["start", "--name", "plain", "-i", "1ms"]);
@@ -127,4 +128,27 @@ fn the_arguments_of_processes_are_recorded_only_on_request() {
         assert!(printed.contains("bin/java"), "{printed}");
         assert_eq!(printed.contains("hunter2"), is_kept, "{printed}");
     }
+}
+
+#[test]
+fn a_recording_has_the_size_of_the_heap_under_each_collector() {
+    let reader = jvm_since(17);
+    each_jvm(|jvm| {
+        let newer = ["Z", "Shenandoah"]
+            .into_iter()
+            .filter(|_| jvm.version >= 17 && cfg!(target_pointer_width = "64"));
+        for collector in ["Serial", "Parallel", "G1"].into_iter().chain(newer) {
+            let scratch = Scratch::new();
+            let file = scratch.file("out.jfr");
+            let launch = dispatch(jvm).flag("-Xms64m").flag(format!("-XX:+Use{collector}GC"));
+            run_for(launch.agent(format!("start,file={file}")), 600);
+            let printed =
+                reader.tool("jfr").args(["print", "--json", "--events", "GCHeapSummary", &file]).succeed();
+            let recording: serde_json::Value = serde_json::from_str(&printed.stdout).unwrap();
+            let heap = &recording["recording"]["events"][0]["values"];
+            let sizes = [&heap["heapSpace"]["committedSize"], &heap["heapUsed"]]
+                .map(|it| it.as_u64().map(|it| it >> 10));
+            assert!(matches!(sizes, [Some(60_000..66_000), Some(100..66_000)]), "{collector}: {printed}");
+        }
+    });
 }
