@@ -165,6 +165,11 @@ impl Client<'_> {
             self.random.pick(&["nativemem", "nativemem=16k", "nativemem=16k,leak"]),
             "nativelock=0",
             self.random.pick(&["wall=1ms", "wall=7ms,nobatch"]),
+            self.random.pick(&[
+                "features=vtable+comptask",
+                "features=pcaddr,sched",
+                "ratelimit=alloc:50;wall:50;nativemem:50",
+            ]),
             "keep=1",
             "threads",
             self.random.pick(&[
