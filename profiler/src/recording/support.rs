@@ -1,6 +1,6 @@
 //! Refuses what the grammar accepts but this library cannot do, so that no option is silently ignored.
 
-use pyrite_core::os::FEATURES;
+use pyrite_core::os::{FEATURES, threads};
 use pyrite_formats::Profile;
 use pyrite_formats::model::{Event, Series};
 use pyrite_options::{Arguments, Clock, Conflict, Output};
@@ -18,6 +18,10 @@ pub enum StartError {
     Unsupported(&'static str),
     #[error("Pyrite does not support {} on {}. Leave it out", .0, FEATURES.name)]
     NotOnThisSystem(&'static str),
+    #[error(
+        "sched needs sched_getscheduler, for which a seccomp filter would end this process. Leave it out"
+    )]
+    PolicyIsFiltered,
     #[error("jstackdepth must be at most {DEEPEST_STACK}")]
     TooDeep,
     #[error("Only JFR output supports multiple events, besides flamegraph, tree, pprof, otlp and text")]
@@ -65,6 +69,9 @@ pub fn check(arguments: &Arguments, has_sink: bool) -> Result<(), Error> {
     ];
     if let Some((option, _)) = absent.into_iter().find(|&(_, is_given)| is_given) {
         return Err(StartError::NotOnThisSystem(option).into());
+    }
+    if arguments.sched && !threads::may_ask_policy() {
+        return Err(StartError::PolicyIsFiltered.into());
     }
     if jfr.sync.is_some() && !has_output {
         return Err(StartError::Unsupported("jfrsync together with Pyroscope, without a file").into());

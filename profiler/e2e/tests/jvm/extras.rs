@@ -152,3 +152,12 @@ fn a_recording_has_the_size_of_the_heap_under_each_collector() {
         }
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn sched_is_refused_where_a_filter_would_kill_for_it() {
+    let confine = [pyrite_e2e::native_program("confine"), "service".into()];
+    let launch = dispatch(&default_jvm()).wrapped_in(confine).agent("start,sched");
+    let output = launch.arg("300").succeed();
+    assert!(output.stdout.contains("a seccomp filter would end this process"), "{output}");
+}

@@ -33,6 +33,13 @@ pub fn policy(tid: Tid) -> Option<u32> {
     Some(policy & !(libc::SCHED_RESET_ON_FORK as u32))
 }
 
+/// Whether the caller's seccomp filters, if it has any, are known to let [`policy`] return.
+pub fn may_ask_policy() -> bool {
+    // SAFETY: it makes one system call.
+    let survives = || unsafe { super::seccomp::survives(|| _ = policy(0)) };
+    super::seccomp::filter_count().is_ok_and(|count| count == 0 || survives().unwrap_or(false))
+}
+
 pub fn list() -> io::Result<Vec<Tid>> {
     let entries = fs::read_dir("/proc/self/task")?;
     Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())

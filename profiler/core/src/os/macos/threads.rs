@@ -28,6 +28,10 @@ pub fn policy(_: Tid) -> Option<u32> {
     None
 }
 
+pub fn may_ask_policy() -> bool {
+    false
+}
+
 pub fn list() -> io::Result<Vec<Tid>> {
     let (mut ports, mut count) = (std::ptr::null_mut(), 0);
     // SAFETY: on success the kernel hands us `count` references in a new mapping; all are released.
