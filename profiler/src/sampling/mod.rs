@@ -161,8 +161,8 @@ impl Sampling {
             self.engines.iter_mut().for_each(|engine| engine.remove(member.id, context));
             threads::refresh_names();
         }
-        self.share_extras();
         subscription.pause();
+        self.share_extras();
         if self.members.is_empty() {
             self.open = None;
         }
