@@ -42,7 +42,7 @@ pub fn run(setup: &Setup) -> Result<()> {
     row("jfrconv", pyrite);
     row(pins::JFR_CONVERTER, peer);
     row("jfrconv, the file ten times over", larger);
-    goal("our share of its time", pyrite.seconds / peer.seconds, 0.2);
+    goal("our share of its time", pyrite.seconds / peer.seconds, 0.12);
     goal("our share of its memory", pyrite.peak_mebibytes / peer.peak_mebibytes, 0.25);
     goal("time for ten times the input", larger.seconds / pyrite.seconds, 11.0);
 

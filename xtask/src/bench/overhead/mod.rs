@@ -116,7 +116,7 @@ pub fn samples(setup: &Setup) -> Result<()> {
         ])
     })?;
     judge("us in the handler per javac stack, in its first 8 s, when most code is new", &early, 0.5);
-    judge("and in the next 12 s", &later, 0.5);
+    judge("and in the next 12 s", &later, 0.33);
     show_delivery(&count, &depth);
     per_event(
         &rig,
@@ -138,7 +138,7 @@ pub fn samples(setup: &Setup) -> Result<()> {
         "us of CPU per malloc sample of 40 frames",
         "nativemem,nofree",
         ["malloc", "40", "0", "0"],
-        0.7,
+        0.5,
     )?;
     Ok(())
 }
