@@ -88,15 +88,8 @@ pub struct Pattern(Arc<dyn Fn(&str) -> bool + Send + Sync>);
 impl Pattern {
     /// The agent's kind of pattern: a name, with `*` allowed at either end.
     pub fn wildcard(pattern: &str) -> Self {
-        let (any_prefix, rest) = pattern.strip_prefix('*').map_or((false, pattern), |rest| (true, rest));
-        let (any_suffix, text) = rest.strip_suffix('*').map_or((false, rest), |text| (true, text));
-        let text = text.to_owned();
-        Self::new(move |name| match (any_prefix, any_suffix) {
-            (true, true) => name.contains(&text),
-            (true, false) => name.ends_with(&text),
-            (false, true) => name.starts_with(&text),
-            (false, false) => name == text,
-        })
+        let pattern = pattern.to_owned();
+        Self::new(move |name| pyrite_options::matches_wildcard(&pattern, name))
     }
 
     pub fn new(matches: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {

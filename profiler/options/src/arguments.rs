@@ -309,16 +309,7 @@ impl ThreadNames {
     }
 
     pub fn admits(&self, name: &str) -> bool {
-        let matches = |pattern: &String| match (
-            pattern.starts_with('*'),
-            pattern.trim_matches('*'),
-            pattern.ends_with('*'),
-        ) {
-            (true, text, true) => name.contains(text),
-            (true, text, false) => name.ends_with(text),
-            (false, text, true) => name.starts_with(text),
-            (false, text, false) => name == text,
-        };
+        let matches = |pattern: &String| crate::matches_wildcard(pattern, name);
         (self.include.is_empty() || self.include.iter().any(matches)) && !self.exclude.iter().any(matches)
     }
 }

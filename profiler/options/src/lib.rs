@@ -22,6 +22,7 @@ mod units;
 #[cfg(feature = "upload")]
 pub mod upload;
 mod values;
+mod wildcard;
 
 pub use arguments::*;
 pub use conflicts::{Conflict, is_java_method};
@@ -34,3 +35,4 @@ pub use parse::parse;
 pub use pattern::{LocalTime, PatternContext, escape_pattern, expand_pattern, with_suffix};
 pub use table::{Group, OPTIONS, Spec, Value};
 pub use units::{parse_duration, parse_size, show_duration};
+pub use wildcard::matches_wildcard;

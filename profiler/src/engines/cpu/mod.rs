@@ -205,8 +205,9 @@ impl<const IS_CLOCK: bool> Drop for MainEvent<IS_CLOCK> {
 
 /// A CPU sample has no weight in a file, so `ratelimit` is met by an interval that holds with every core busy.
 fn within_rate(interval: u64, arguments: &Arguments) -> u64 {
+    let Some(limit) = arguments.jfr.rate_limits.cpu else { return interval };
     let cores = std::thread::available_parallelism().map_or(1, |count| count.get() as u64);
-    let least = arguments.jfr.rate_limits.cpu.map_or(0, |limit| (cores * 1_000_000_000).div_ceil(limit));
+    let least = (cores * 1_000_000_000).div_ceil(limit);
     if least > interval {
         log!(Info, "To keep to ratelimit on {cores} cores, CPU time is sampled every {least} ns");
     }

@@ -5,11 +5,10 @@ mod feed;
 mod table;
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::time::Duration;
 
 use pyrite_formats::{Format, Profile, View, read};
-use pyrite_options::{Arguments, Output, PatternContext, expand_pattern};
+use pyrite_options::{Arguments, Output};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::widgets::TableState;
@@ -20,8 +19,7 @@ use super::command_line::Request;
 use super::relay;
 use crate::attach::Jvm;
 use crate::failure::{Failure, Result, tell};
-use crate::output_file::OutputFile;
-use crate::{interrupt, local_time};
+use crate::interrupt;
 
 const TICK: Duration = Duration::from_millis(200);
 /// What the key for events steps through, after those of the command line.
@@ -179,12 +177,8 @@ impl Top<'_> {
 
     fn save(&self) -> Result<String> {
         let pattern = self.arguments.file.clone().unwrap_or_else(|| table::page_name(&self.profile));
-        let variable = |name: &str| std::env::var(name).ok();
-        let path = expand_pattern(
-            &pattern,
-            &PatternContext { pid: self.jvm.pid, time: local_time::now(), index: 0, variable: &variable },
-        );
-        OutputFile::for_user(Path::new(&path))?
+        let (output, path) = relay::open_output(&pattern, self.jvm.pid)?;
+        output
             .fill_with(|file| pyrite_formats::write(&self.profile, Format::FlameGraph, &self.view, file))?;
         Ok(format!("Saved {path}"))
     }
