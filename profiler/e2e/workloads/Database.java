@@ -6,7 +6,10 @@ import java.sql.SQLException;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Two clients of an H2 database in memory. For each byte of input, prints their transactions and the CPU time so far. */
+/**
+ * As many clients of an H2 database in memory as its argument says.
+ * For each byte of input, prints their transactions and the CPU time so far.
+ */
 public class Database {
     static final String ADDRESS = "jdbc:h2:mem:shop;DB_CLOSE_DELAY=-1";
     static final int ROWS = 20_000;
@@ -17,7 +20,7 @@ public class Database {
             connection.createStatement().execute(
                 "create table item(id int primary key, stock int, name varchar) as select x, 0, 'item ' || x from system_range(0, " + ROWS + ")");
         }
-        for (int i = 0; i < 2; i++) {
+        for (int i = 0; i < Integer.parseInt(args[0]); i++) {
             Thread client = new Thread(Database::serve);
             client.setDaemon(true);
             client.start();

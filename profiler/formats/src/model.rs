@@ -222,6 +222,8 @@ pub enum Detail {
         duration_nanos: u64,
         address: u64,
     },
+    /// A call at a breakpoint, which weighs as much as this argument. No profile keeps it.
+    Argument(u64),
 }
 
 impl Event {
@@ -285,6 +287,7 @@ impl Detail {
             Detail::Park { .. } => Detail::Park { duration_nanos: 0, timeout_nanos: 0, address: 0 },
             Detail::NativeMemory { .. } => Detail::NativeMemory { address: 0, size: 0 },
             Detail::Timed { .. } => Detail::Timed { duration_nanos: 0, address: 0 },
+            Detail::Argument(_) => Detail::None,
             Detail::None | Detail::Runnable | Detail::Sleeping | Detail::Survivor { .. } => self,
         }
     }
@@ -316,6 +319,11 @@ impl Series {
     /// Collapsed stacks have one number, which serves as both count and weight.
     pub fn has_weights(&self) -> bool {
         self.samples.iter().any(|sample| sample.weight != sample.count)
+    }
+
+    /// Like [`Self::display_name`], but empty for stacks that do not say what they count.
+    pub fn stored_name(&self) -> &str {
+        if self.event == Event::Counter { &self.name } else { self.display_name() }
     }
 
     /// The name that the user gave the event, or else its keyword.

@@ -84,7 +84,7 @@ fn push_class(name: &mut String, class: &str, style: NameStyle) {
     let start = if style.simple { stem.rfind(['/', '.']).map_or(0, |separator| separator + 1) } else { 0 };
     let class = &class[start..class.len() - if style.norm { tail.len() } else { 0 }];
     if style.dot {
-        name.extend(class.chars().map(|letter| if letter == '/' { '.' } else { letter }));
+        name.push_str(&class.replace('/', "."));
     } else {
         name.push_str(class);
     }

@@ -22,6 +22,7 @@ cfg_select! {
     }
 }
 
+pub use alloc::prepare_first_thread;
 use pyrite_core::os::FEATURES;
 
 use crate::sampling::{SharedEngine, shared};

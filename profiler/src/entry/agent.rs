@@ -39,11 +39,12 @@ pub unsafe extern "system" fn Agent_OnLoad(
     let load = || {
         // SAFETY: the JVM passes null or a C string.
         let Ok(arguments) = (unsafe { parse_command(options) }) else { return BAD_ARGUMENTS };
-        os::lock(&WAITING).push(arguments);
         // SAFETY: an agent that is being loaded may ask for JVMTI.
-        if let Err(error) = unsafe { watch_lifecycle(java_vm) } {
-            log!(Error, "{}", CannotJoin(error));
+        match unsafe { watch_lifecycle(java_vm).and_then(|()| Jvmti::new(java_vm, &[])) } {
+            Ok(jvmti) => crate::engines::prepare_first_thread(jvmti, &arguments),
+            Err(error) => log!(Error, "{}", CannotJoin(error)),
         }
+        os::lock(&WAITING).push(arguments);
         0
     };
     // Whatever went wrong with us, the application still starts.

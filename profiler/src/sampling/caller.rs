@@ -1,6 +1,7 @@
 //! Samples of the calling thread, taken in ordinary code rather than in a signal handler.
 
 use pyrite_core::hotspot::jvmti::Jvmti;
+use pyrite_core::hotspot::method::Symbol;
 use pyrite_core::os::cpu::Registers;
 use pyrite_core::os::guarded::Guarded;
 use pyrite_core::os::signal;
@@ -15,16 +16,30 @@ pub struct Recorded {
     pub origin: u64,
 }
 
-/// For a JVMTI callback or a JNI method. The stack has Java frames alone; `class` is spelt as in JFR.
-pub fn record_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>) -> Option<Recorded> {
+/// The name of the class that was allocated or locked.
+#[derive(Clone, Copy)]
+pub enum Class<'a> {
+    /// Spelt as in JFR.
+    Named(&'a [u8]),
+    /// The caller holds a reference to the class.
+    InJvm(Symbol),
+}
+
+/// For a JVMTI callback or a JNI method. The stack has Java frames alone.
+pub fn record_java(jvmti: Jvmti, observation: Observation, class: Option<Class>) -> Option<Recorded> {
     record_thinned_java(jvmti, overload::thin(observation)?, class)
 }
 
 /// Like [`record_java`], for a sample that [`overload::thin`] has kept.
-pub fn record_thinned_java(jvmti: Jvmti, observation: Observation, class: Option<&[u8]>) -> Option<Recorded> {
+pub fn record_thinned_java(jvmti: Jvmti, observation: Observation, class: Option<Class>) -> Option<Recorded> {
     let mut origin = 0;
     let mut finish = |lane: &mut Lane, observation: &mut Observation| {
-        observation.class = class.and_then(|name| lane.recorder.class(name));
+        observation.class = class.and_then(|class| match class {
+            Class::Named(name) => lane.recorder.class(name),
+            Class::InJvm(name) => {
+                lane.recorder.class_at(lane.walking().setup.memory, name.bytes, name.length)
+            }
+        });
         if observation.live_id != 0 {
             origin = lane.recorder.hash_with(observation.class);
         }

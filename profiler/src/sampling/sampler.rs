@@ -64,6 +64,7 @@ pub struct Lane {
     shared: Arc<Shared>,
     pub recorder: Recorder,
     libraries: Arc<CodeMap>,
+    own_library: Option<u16>,
     caches: Caches,
     call_frames: Vec<CallFrame>,
     /// The times of its last two samples.
@@ -301,6 +302,7 @@ impl Lane {
             shared: Arc::clone(shared),
             recorder: Recorder::new(depth, batch_bytes)?,
             libraries: Arc::clone(Libraries::lock().map()),
+            own_library: None,
             caches: Caches::default(),
             call_frames: vec![CallFrame::default(); call_frames],
             used_at: [0; 2],
@@ -330,7 +332,9 @@ impl Lane {
                 (registers, None)
             }
             Origin::Hook(registers) => {
-                setup.hidden_library = self.libraries.find(setup.memory, registers.pc).map(|own| own.id);
+                let find = || self.libraries.find(setup.memory, registers.pc).map(|own| own.id);
+                self.own_library = self.own_library.or_else(find);
+                setup.hidden_library = self.own_library;
                 (registers, None)
             }
             Origin::Java(context) => {

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::flags;
+use super::heap::Pauses;
 use super::jni::{FieldOffsets, Object};
 use super::method::MethodLayout;
 use super::stubs::Stubs;
-use super::tables::{Field, Tables};
+use super::tables::Tables;
 use crate::os::cpu::Cpu;
 use crate::os::memory::{Address, Memory};
 
@@ -29,8 +30,7 @@ pub struct ContinuationLayout {
 pub struct ChunkLayout {
     /// The base and shift of 32-bit references.
     pub compressed: Option<(Address, u32)>,
-    pub collections: Field,
-    pub is_collecting: Field,
+    pub pauses: Pauses,
     pub tail: u64,
     pub parent: u64,
     pub size: u64,
@@ -65,10 +65,6 @@ impl ContinuationLayout {
         Some(if second.is_null() || stack.contains(&second) { 8 } else { 0 })
     }
 
-    pub fn collector_moves_chunks(tables: &Tables, memory: impl Memory) -> bool {
-        ["UseZGC", "UseShenandoahGC"].iter().any(|flag| flags::is_on(tables, memory, flag))
-    }
-
     /// `continuation` and `chunk` are the classes of those names, which need not be initialised.
     pub fn discover(
         (tables, memory): (&Tables, impl Memory),
@@ -88,10 +84,6 @@ impl ContinuationLayout {
 
         let chunks = || {
             let is_on = |name: &str| flags::is_on(tables, memory, name);
-            if Self::collector_moves_chunks(tables, memory) {
-                return None;
-            }
-            let heap = Field { offset: tables.value(memory, "Universe::_collectedHeap").ok()?, width: 8 };
             let narrow = |part: &str| {
                 tables
                     .value(memory, &format!("CompressedOops::{part} or CompressedOops::_narrow_oop.{part}"))
@@ -100,11 +92,7 @@ impl ContinuationLayout {
             let compressed = (Address(narrow("_base")?), narrow("_shift")? as u32 & 31);
             Some(ChunkLayout {
                 compressed: is_on("UseCompressedOops").then_some(compressed),
-                collections: tables.field("CollectedHeap::_total_collections").ok()?.within(heap),
-                is_collecting: tables
-                    .field("CollectedHeap::_is_stw_gc_active or CollectedHeap::_is_gc_active")
-                    .ok()?
-                    .within(heap),
+                pauses: Pauses::new(tables, memory)?,
                 tail: fields.of(continuation, "tail")?,
                 parent: fields.of(chunk, "parent")?,
                 size: fields.of(chunk, "size")?,
@@ -153,12 +141,6 @@ fn entry_offset_in(memory: impl Memory, barrier: Address) -> Option<u64> {
 }
 
 impl ChunkLayout {
-    /// Chunks stayed where they were between two calls that give the same number.
-    pub fn quiet_period(&self, memory: impl Memory) -> Option<u64> {
-        let collections = self.collections.unsigned(memory, Address::NULL)?;
-        (self.is_collecting.unsigned(memory, Address::NULL)? == 0).then_some(collections)
-    }
-
     /// The chunk with the newest frozen frames, given an entry's link; null if there is none.
     pub fn newest(&self, memory: impl Memory, link: Address) -> Option<Address> {
         self.reference(memory, memory.pointer(link + memory.words(1))? + self.tail)

@@ -12,6 +12,7 @@ pub mod continuation;
 mod counters;
 pub mod current;
 pub mod flags;
+pub mod heap;
 pub mod jni;
 pub mod jvmti;
 pub mod method;
@@ -26,6 +27,7 @@ pub mod vm;
 
 use code::CodeLayout;
 use continuation::ContinuationLayout;
+use heap::Mirrors;
 use method::MethodLayout;
 use object::ObjectLayout;
 use tables::Field;
@@ -39,6 +41,7 @@ pub struct Layout {
     /// Counts the collections that have begun, if no class is unloaded without one. Read it from the null object.
     pub collections: Option<Field>,
     pub object: Option<ObjectLayout>,
+    pub mirrors: Option<Mirrors>,
     /// The pointers that lead from a compiler thread to the `Method*` that it compiles.
     pub compile_task: Option<[Field; 3]>,
     /// Absent before JDK 21.

@@ -9,9 +9,10 @@ use jni_sys::{JNI_VERSION_1_6, JavaVM, JavaVMAttachArgs};
 use super::call_trace::CallTracer;
 use super::code::CodeLayout;
 use super::continuation::ContinuationLayout;
+use super::heap::{Mirrors, Pauses};
 use super::jni::{FieldOffsets, Jni, Local, LongField, Object};
 use super::jvmti::{Callback, Event, Jvmti, JvmtiError};
-use super::method::MethodLayout;
+use super::method::{MethodLayout, Symbol};
 use super::object::ObjectLayout;
 use super::stubs::{self, Stubs};
 use super::tables::{Field, Missing, Tables};
@@ -151,11 +152,20 @@ impl Vm {
                 thread,
                 collections: self.collections(),
                 object,
+                // Before, the symbol of a lambda's class lacks the number that JVMTI gives it.
+                mirrors: Mirrors::new(&self.tables, self.memory).filter(|_| self.feature_release >= 15),
                 compile_task,
                 continuation,
             })
         };
         self.layout.get_or_init(discover).as_ref()
+    }
+
+    /// The name of the class behind a local reference, if it can be read just now.
+    #[inline]
+    pub fn class_symbol(&self, class: &Object) -> Option<Symbol> {
+        let layout = self.layout.get()?.as_ref().ok()?;
+        layout.method.class_name(self.memory, layout.mirrors?.klass(self.memory, class.handle())?)
     }
 
     /// The addresses that are reserved for the Java heap. ZGC maps a file instead, which it calls `java_heap`.
@@ -252,8 +262,7 @@ impl Vm {
     pub fn losses(&self, layout: &Layout) -> impl Iterator<Item = &'static str> {
         let is_on = |flag| flags::is_on(&self.tables, self.memory, flag);
         let has_chunks = |continuation: &ContinuationLayout| {
-            continuation.chunks.is_some()
-                || ContinuationLayout::collector_moves_chunks(&self.tables, self.memory)
+            continuation.chunks.is_some() || Pauses::moves_concurrently(&self.tables, self.memory)
         };
         let losses = [
             (self.thread_fields.is_none(), "threads that ran before it was loaded have no Java frames"),

@@ -73,17 +73,24 @@ impl SymbolTable {
         (entry.size == 0 || address - entry.start < entry.size.into()).then_some(entry.start)
     }
 
-    /// Of a function's aliases, the public one: `read` before `__read`.
     pub fn name_of(&self, start: Address) -> Cow<'_, [u8]> {
+        self.public_name(self.up_to(start).take_while(|entry| entry.start == start))
+    }
+
+    /// Each function's start and name, in the order of their addresses.
+    pub fn functions(&self) -> impl Iterator<Item = (Address, Cow<'_, [u8]>)> {
+        let aliases = self.entries.chunk_by(|left, right| left.start == right.start);
+        aliases.map(|aliases| (aliases[0].start, self.public_name(aliases.iter().rev())))
+    }
+
+    /// `read` before `__read`.
+    fn public_name<'a>(&self, aliases: impl Iterator<Item = &'a Entry>) -> Cow<'_, [u8]> {
         // A linker may fold thousands of empty functions into one.
         const MOST_ALIASES: usize = 16;
-        let aliases = self.up_to(start).take_while(|entry| entry.start == start).take(MOST_ALIASES);
         let obscurity =
             |name: &Cow<'_, [u8]>| (name.iter().take_while(|&&byte| byte == b'_').count(), name.len());
-        aliases
-            .filter_map(|entry| self.name(entry))
-            .min_by_key(obscurity)
-            .unwrap_or(Cow::Borrowed(b"unknown"))
+        let names = aliases.take(MOST_ALIASES).filter_map(|entry| self.name(entry));
+        names.min_by_key(obscurity).unwrap_or(Cow::Borrowed(b"unknown"))
     }
 
     /// The start of the first symbol with a wanted name.

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::debug_frame::DebugFrame;
 use super::demangle::{Demangled, demangle};
+use super::kernel::KernelSymbols;
 use super::symbol_table::SymbolTable;
-use super::{Libraries, Library, kernel, load_symbols};
+use super::{Libraries, Library, load_symbols};
 use crate::os::guarded::Guarded;
 use crate::os::memory::Address;
 use crate::store::{Code, Marker};
@@ -21,7 +22,7 @@ const OWN_NAME: &str = "Pyrite in libasyncProfiler";
 pub struct Symbols {
     memory: Guarded,
     tables: FxHashMap<u16, (Library, SymbolTable)>,
-    kernel: Option<(Instant, SymbolTable)>,
+    kernel: Option<(Instant, KernelSymbols)>,
     /// By library and function start, because demangling is slow and a function has many addresses.
     names: FxHashMap<(u16, Address), (Method, FrameKind)>,
 }
@@ -40,8 +41,8 @@ impl Symbols {
                 code.map(|code| self.name(code))
             }
             Code::Kernel(address) => {
-                let (_, table) = self.kernel.get_or_insert_with(|| (Instant::now(), kernel::load_symbols()));
-                let name = table.start_of(address).map_or(b"kernel".into(), |start| table.name_of(start));
+                let (_, table) = self.kernel.get_or_insert_with(|| (Instant::now(), KernelSymbols::load()));
+                let name = table.name_at(address).unwrap_or_else(|| b"kernel".into());
                 Some((
                     Method { name: String::from_utf8_lossy(&name).into_owned(), ..Method::default() },
                     FrameKind::Kernel,
@@ -117,11 +118,10 @@ impl Symbols {
 
     /// With the unwind rules that were read from files.
     pub fn bytes(&self) -> usize {
-        let tables =
-            self.tables.values().map(|(_, table)| table).chain(self.kernel.iter().map(|(_, table)| table));
         let libraries = Libraries::lock();
         let ranges = &libraries.map().0;
-        tables.map(SymbolTable::bytes).sum::<usize>()
+        self.tables.values().map(|(_, table)| table.bytes()).sum::<usize>()
+            + self.kernel.as_ref().map_or(0, |(_, table)| table.bytes())
             + size_of_val(&ranges[..])
             + DebugFrame::total_bytes(ranges)
     }

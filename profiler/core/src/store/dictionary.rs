@@ -130,7 +130,7 @@ impl Dictionary {
                     self.frame(Method { name, ..Method::default() }, FrameKind::Inlined)
                 }
                 part::CLASS => {
-                    let class = self.classes.intern(decode_text(reader.text()?).into());
+                    let class = self.classes.intern(as_jvmti_spells(&decode_text(reader.text()?)).into());
                     self.class_keys.insert(key, class);
                     continue;
                 }
@@ -170,8 +170,7 @@ impl Dictionary {
         let identity = names.into_iter().fold(Identity::new(0), Identity::with_bytes);
         let method = *self.java_methods.entry(identity).or_insert_with(|| {
             let [owner, name, signature] = names.map(decode_text);
-            // A hidden class has a plus in its symbol where JVMTI, and so every other tool, shows a dot.
-            let owner = owner.replace("+0x", ".0x");
+            let owner = as_jvmti_spells(&owner);
             MethodId(self.methods.intern(Arc::new(Method { owner, name, signature, modifiers })))
         });
         Some(Frame { method, kind, line, bytecode_index, is_inexact: false })
@@ -268,6 +267,11 @@ impl Dictionary {
     fn frame(&mut self, method: Method, kind: FrameKind) -> Frame {
         Frame { method: MethodId(self.methods.intern(Arc::new(method))), kind, ..Frame::default() }
     }
+}
+
+/// A hidden class has a plus in its symbol where JVMTI, and so every other tool, shows a dot.
+fn as_jvmti_spells(class: &str) -> String {
+    class.replace("+0x", ".0x")
 }
 
 struct Reader<'a>(&'a [u8]);

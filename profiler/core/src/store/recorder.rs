@@ -247,6 +247,15 @@ impl Recorder {
         self.define(key, |definition| definition.labelled(part::CLASS, name))
     }
 
+    /// Like [`Self::class`], for a name in the JVM's memory.
+    pub fn class_at(&mut self, memory: impl Memory, name: Address, length: u16) -> Option<SiteKey> {
+        let key = SiteKey::defined(Identity::new(b'k').with_text(memory, name, length)?);
+        self.define(key, |definition| {
+            definition.put(&[part::CLASS])?;
+            definition.copy_text(memory, name, length)
+        })
+    }
+
     /// Takes back the frames beyond this depth.
     pub fn rewind(&mut self, depth: usize) {
         self.batch.keys.truncate(self.stack_start + depth);

@@ -1,6 +1,6 @@
 //! A subscription's share of one event, whose engine may run at a finer interval for another recording.
 
-use pyrite_formats::model::{Event, Series};
+use pyrite_formats::model::{Detail, Event, Series};
 
 use super::rate::Rate;
 use super::{Observation, random};
@@ -68,7 +68,11 @@ impl Share {
             }
             _ => (observation.count, weight),
         };
-        (count > 0).then_some(Observation { count, weight, ..*observation })
+        let (weight, detail) = match observation.detail {
+            Detail::Argument(value) => (weight.saturating_mul(value), Detail::None),
+            detail => (weight, detail),
+        };
+        (count > 0).then_some(Observation { count, weight, detail, ..*observation })
     }
 
     /// How many of this share's samples `count` of the engine's stand for. A loss is never rounded to none.

@@ -1,6 +1,6 @@
 //! A site is one physical frame's place in the code. A handler records a stack as site keys alone.
 
-use crate::os::memory::Address;
+use crate::os::memory::{Address, Memory};
 
 /// Why a stack is cut or missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,7 +149,29 @@ impl Identity {
     }
 
     pub fn with_bytes(self, bytes: &[u8]) -> Self {
-        let word = |chunk: &[u8]| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        bytes.chunks(8).map(word).fold(self.with(bytes.len() as u64), Self::with)
+        let (words, rest) = bytes.as_chunks();
+        let last = rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        words
+            .iter()
+            .copied()
+            .map(u64::from_le_bytes)
+            .fold(self.with(bytes.len() as u64), Self::with)
+            .with(last)
+    }
+
+    /// Hashes whole aligned words, which halves the reads, with the bytes around the text masked off.
+    #[inline]
+    pub fn with_text(self, memory: impl Memory, start: Address, length: u16) -> Option<Self> {
+        let (skipped, end) = (start.0 % 8, start + length.into());
+        let (mut identity, mut word, mut mask) =
+            (self.with(length.into()), start - skipped, u64::MAX << (skipped * 8));
+        while word < end {
+            if end - word < 8 {
+                mask &= !(u64::MAX << ((end - word) * 8));
+            }
+            identity = identity.with(memory.aligned(word)? & mask);
+            (word, mask) = (word + 8, u64::MAX);
+        }
+        Some(identity)
     }
 }

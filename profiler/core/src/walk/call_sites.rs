@@ -31,6 +31,16 @@ impl Default for CallSites {
     }
 }
 
+impl CallSite {
+    fn blob(self) -> Address {
+        self.pc - u64::from(self.offset_and_words >> WORD_BITS)
+    }
+
+    fn frame_words(self) -> i64 {
+        (self.offset_and_words % (1 << WORD_BITS)).into()
+    }
+}
+
 impl CallSites {
     pub fn forget(&mut self) {
         self.0.clear();
@@ -43,6 +53,11 @@ impl CallSites {
     #[inline]
     pub(super) fn place(&self, pc: Address) -> Address {
         self.0.get(Self::index(pc)).map_or(Address::NULL, |site| Address::of(site))
+    }
+
+    #[inline]
+    fn get(&self, pc: Address) -> Option<CallSite> {
+        self.0.get(Self::index(pc)).copied().filter(|site| site.pc == pc)
     }
 
     pub(super) fn remember<M: Memory>(
@@ -62,6 +77,19 @@ impl CallSites {
 }
 
 impl<M: Memory> Walker<'_, M> {
+    #[inline]
+    fn is_current(&self, jvm: &Layout, site: CallSite) -> bool {
+        let method = jvm.code.compiled_method_at(self.memory, site.blob());
+        !self.continuation.is_special(site.blob())
+            && method.and_then(|method| method.compile_id()) == Some(site.compile_id.into())
+    }
+
+    /// The size of the frames that return to `pc`, if one has been seen to.
+    pub(super) fn known_frame_bytes(&self, jvm: &Layout, pc: Address) -> Option<u64> {
+        let site = self.caches.call_sites.get(pc).filter(|&site| self.is_current(jvm, site))?;
+        Some(self.words(site.frame_words()))
+    }
+
     /// Pushes frames for as long as their sites are known, and returns the first frame that is left.
     #[inline]
     pub(super) fn pass_known_sites(&mut self, jvm: &Layout, mut frame: Frame) -> Frame {
@@ -72,22 +100,16 @@ impl<M: Memory> Walker<'_, M> {
                 (frame, self.has_java_frames) = (caller, true);
                 continue;
             }
-            let site = self.caches.call_sites.0.get(CallSites::index(frame.pc));
             self.caches.hints.note(self.caches.call_sites.place(frame.pc));
-            let Some(&site) = site.filter(|site| site.pc == frame.pc) else { break };
-            let blob = site.pc - u64::from(site.offset_and_words >> WORD_BITS);
-            let compile_id = u64::from(site.compile_id);
-            let is_current = || {
-                jvm.code.compiled_method_at(self.memory, blob).and_then(|method| method.compile_id())
-                    == Some(compile_id)
-            };
+            let Some(site) = self.caches.call_sites.get(frame.pc) else { break };
+            let (blob, compile_id) = (site.blob(), u64::from(site.compile_id));
             if proven != (blob, compile_id) {
-                if self.continuation.is_special(blob) || !is_current() {
+                if !self.is_current(jvm, site) {
                     break;
                 }
                 jvm.code.header_ends(blob).into_iter().for_each(|end| self.caches.hints.note(end));
             }
-            let end = frame.sp + self.words((site.offset_and_words % (1 << WORD_BITS)).into());
+            let end = frame.sp + self.words(site.frame_words());
             let Some(caller) = self.caller_at(end).filter(|caller| jvm.code.contains(caller.pc)) else {
                 break;
             };

@@ -3,7 +3,7 @@
 use pyrite_formats::model::FrameKind;
 
 use super::Walker;
-use super::naming::{define_method, with_text};
+use super::naming::define_method;
 use crate::hotspot::Layout;
 use crate::hotspot::code::Blob;
 use crate::os::memory::{Address, Memory};
@@ -18,7 +18,7 @@ impl<M: Memory> Walker<'_, M> {
         }
         let class = jvm.object.as_ref()?.class(memory, self.registers.get(self.setup.cpu.receiver()))?;
         let name = jvm.method.class_name(memory, class)?;
-        let identity = with_text(Identity::new(0), memory, name)?;
+        let identity = Identity::new(0).with_text(memory, name.bytes, name.length)?;
         self.out
             .push_extra(Extra::Receiver, identity.value(), |it| it.receiver(memory, name.bytes, name.length))
     }
@@ -35,7 +35,8 @@ pub fn push_compile_task(
         jvm.compile_task?.iter().try_fold(thread, |at, link| link.pointer(memory, at)?.non_null())?;
     let method = jvm.method.method(memory, address)?;
     let mut names = [method.class, method.name, method.signature].into_iter();
-    let identity = names.try_fold(Identity::new(0), |identity, name| with_text(identity, memory, name))?;
+    let identity = names
+        .try_fold(Identity::new(0), |identity, name| identity.with_text(memory, name.bytes, name.length))?;
     out.push_extra(Extra::CompileTask, identity.value(), |definition| {
         define_method(definition, (memory, &jvm.method), &method, FrameKind::Compiled, None)
     })

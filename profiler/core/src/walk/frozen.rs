@@ -107,7 +107,7 @@ impl<M: Memory> Walker<'_, M> {
     fn push_frozen(&mut self, jvm: &Layout, chunks: &ChunkLayout) -> Option<()> {
         const MOST_CHUNKS: u32 = 4096;
         // A thread in native code does not hold up a collection, which may then move the chunks.
-        let quiet_period = chunks.quiet_period(self.memory)?;
+        let quiet_period = chunks.pauses.quiet_period(self.memory)?;
         let mut chunk = chunks
             .newest(self.memory, self.continuation.entry + self.continuation.link_offset)?
             .non_null()?;
@@ -115,7 +115,7 @@ impl<M: Memory> Walker<'_, M> {
             self.push_chunk(jvm, chunks.frames(self.memory, chunk)?)?;
             chunk = chunks.older(self.memory, chunk)?;
             if chunk.is_null() || self.out.is_full() {
-                return (chunks.quiet_period(self.memory)? == quiet_period).then_some(());
+                return (chunks.pauses.quiet_period(self.memory)? == quiet_period).then_some(());
             }
         }
         None

@@ -35,6 +35,7 @@ mod waiting;
 mod x86;
 mod x86_64;
 
+use std::cell::Cell;
 use std::ops::Range;
 
 pub use extras::push_compile_task;
@@ -82,6 +83,8 @@ pub struct Caches {
     call_sites: call_sites::CallSites,
     bytecode_sites: bytecode_sites::BytecodeSites,
     hints: hints::Hints,
+    /// Where native code last called into Java, which is always the same place.
+    entry_caller: Cell<Option<Address>>,
     /// The stack pointer of the outermost frame, if the last walk reached it.
     pub stack_end: Option<Address>,
 }

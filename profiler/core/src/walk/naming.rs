@@ -7,7 +7,7 @@ use pyrite_formats::model::FrameKind;
 use super::{NativeFrames, Walker};
 use crate::hotspot::Layout;
 use crate::hotspot::code::{Blob, CompiledMethod};
-use crate::hotspot::method::{Method, MethodLayout, Symbol};
+use crate::hotspot::method::{Method, MethodLayout};
 use crate::os::memory::{Address, Memory};
 use crate::store::{Definition, Identity, JavaFrame, Marker, Recorder, SiteKey};
 
@@ -125,29 +125,13 @@ pub fn push_method(
     // The code's address tells apart the versions of a redefined method, whose lines may differ.
     let mut identity = Identity::new(kind as u8).with(method.code.0).with(index.into());
     for symbol in [method.class, method.name, method.signature] {
-        identity = with_text(identity, memory, symbol)?;
+        identity = identity.with_text(memory, symbol.bytes, symbol.length)?;
     }
     let key = out.define(SiteKey::defined(identity), |definition| {
         define_method(definition, (memory, layout), method, kind, Some(index))
     })?;
     out.push(key);
     Some(key)
-}
-
-/// Hashes whole aligned words, which halves the reads, with the bytes around the text masked off.
-#[inline]
-pub(super) fn with_text(identity: Identity, memory: impl Memory, symbol: Symbol) -> Option<Identity> {
-    let (skipped, end) = (symbol.bytes.0 % 8, symbol.bytes + symbol.length.into());
-    let (mut identity, mut word, mut mask) =
-        (identity.with(symbol.length.into()), symbol.bytes - skipped, u64::MAX << (skipped * 8));
-    while word < end {
-        if end - word < 8 {
-            mask &= !(u64::MAX << ((end - word) * 8));
-        }
-        identity = identity.with(memory.aligned(word)? & mask);
-        (word, mask) = (word + 8, u64::MAX);
-    }
-    Some(identity)
 }
 
 pub(super) fn define_method(

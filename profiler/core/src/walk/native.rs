@@ -58,7 +58,7 @@ impl<M: Memory> Walker<'_, M> {
         let is_doubtful = self.setup.cpu == Cpu::X86 && position == Position::Leaf && table.is_some();
         match if is_doubtful { self.caller_despite_tables(frame, caller) } else { caller } {
             Some(caller) if caller.pc.is_null() => Step::Root,
-            Some(caller) if self.is_code(caller.pc) => Step::Caller(caller, Position::BelowNative),
+            Some(caller) if self.turn_to(caller.pc) => Step::Caller(caller, Position::BelowNative),
             _ => self.java_caller_of_lost_native(frame).unwrap_or(Step::Broken(Marker::BreakNative)),
         }
     }
@@ -193,6 +193,16 @@ impl<M: Memory> Walker<'_, M> {
             frameless.or_else(|| self.scan_for_caller(jvm, frame, 128))
         });
         Some(Step::Caller(caller??, Position::Settled))
+    }
+
+    /// Like [`Self::is_code`], and keeps the library for the next step.
+    fn turn_to(&mut self, pc: Address) -> bool {
+        if self.library.is_none_or(|last| !last.text.contains(&pc))
+            && self.setup.jvm.is_none_or(|jvm| !jvm.code.contains(pc))
+        {
+            self.library = self.libraries.find(self.memory, pc);
+        }
+        self.is_code(pc)
     }
 
     pub(super) fn is_code(&self, pc: Address) -> bool {

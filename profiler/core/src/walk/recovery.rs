@@ -35,6 +35,14 @@ impl<M: Memory> Walker<'_, M> {
     pub(super) fn is_sound(&self, jvm: &Layout, mut frame: Frame) -> bool {
         const FRAMES_CHECKED: u32 = 3;
         for _ in 0..FRAMES_CHECKED {
+            // Every allocation sample comes here, and the walk goes on to read the same lines.
+            if let Some(bytes) =
+                self.known_frame_bytes(jvm, frame.pc).filter(|_| !self.calls_for_its_thread())
+            {
+                let Some(caller) = self.caller_at(frame.sp + bytes) else { return false };
+                frame = caller;
+                continue;
+            }
             if !self.is_return_site(jvm, frame) {
                 return false;
             }

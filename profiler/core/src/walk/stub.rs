@@ -130,7 +130,9 @@ impl<M: Memory> Walker<'_, M> {
     /// The `JavaCallWrapper` lies in the frame of the native function that called the stub.
     pub(super) fn call_wrapper(&self, frame: Frame) -> Option<Address> {
         let wrapper = self.slot(frame.fp + self.words(self.conventions().call_wrapper_slot))?;
-        let is_called_natively = self.libraries.contains(self.caller_of_entry(frame)?.pc);
+        let (caller, known) = (self.caller_of_entry(frame)?.pc, &self.caches.entry_caller);
+        let is_called_natively = known.get() == Some(caller) || self.libraries.contains(caller);
+        known.set(is_called_natively.then_some(caller));
         (is_called_natively && wrapper > frame.fp && self.stack.contains(&wrapper)).then_some(wrapper)
     }
 }

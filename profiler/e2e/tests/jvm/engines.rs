@@ -119,6 +119,27 @@ fn perf_events_are_counted_exactly() {
     assert!(stacks.count("calls::block_briefly") > 10, "{stacks}");
 }
 
+/// Each event, and what a run of the routine `count` gives it.
+pub const SUMMED_ARGUMENTS: [(&str, u64); 4] =
+    [("malloc", 30_000), ("write", 7000), ("write{3}", 7000), ("malloc{0}", 100)];
+
+pub fn counted_calls(stacks: &Collapsed) -> u64 {
+    stacks.count_where(|frames| frames.iter().rev().nth(1).is_some_and(|it| it == "Java_NativeCalls_run"))
+}
+
+#[test]
+fn a_breakpoint_sums_an_argument() {
+    require_perf_events();
+    for (event, total) in SUMMED_ARGUMENTS {
+        let (stacks, output) = profile(native_calls("count", 0), &format!("event={event},total"));
+        assert_eq!(counted_calls(&stacks), total, "{event}: {stacks}{output}");
+    }
+    for (options, amount) in [("event=malloc", 100), ("event=write,interval=10,total", 7000)] {
+        let (stacks, _) = profile(native_calls("count", 0), options);
+        assert_eq!(counted_calls(&stacks), amount, "{options}: {stacks}");
+    }
+}
+
 fn has_cycle_counter() -> bool {
     let mut units = fs::read_dir("/sys/bus/event_source/devices").unwrap().map(|unit| unit.unwrap().path());
     units.any(|unit| ["events/cpu-cycles", "events/cpu_cycles"].iter().any(|event| unit.join(event).exists()))

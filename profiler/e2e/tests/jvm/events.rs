@@ -30,6 +30,14 @@ fn allocated_bytes_are_true_for_objects_of_every_size() {
 }
 
 #[test]
+fn without_buffers_every_allocation_of_the_main_thread_is_seen() {
+    for jvm in jvms().iter().filter(|jvm| jvm.version >= 11) {
+        let (profile, _) = profile(jvm.workload("FirstAllocations").flag("-XX:-UseTLAB"), "alloc=1");
+        assert_eq!(profile.leaf_count("FirstAllocations_["), 1000, "JDK {}: {profile}", jvm.version);
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn jdk_8_shows_what_c1_compiled_code_allocates() {
     let launch = jvm(8).workload("Allocations").args(["800", "wait"]);

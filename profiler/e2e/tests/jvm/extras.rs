@@ -161,3 +161,53 @@ fn sched_is_refused_where_a_filter_would_kill_for_it() {
     let output = launch.arg("300").succeed();
     assert!(output.stdout.contains("a seccomp filter would end this process"), "{output}");
 }
+
+/// Every option of async-profiler 4.6 that a start can have, each with the extension of a file that it suits.
+#[cfg(target_os = "linux")]
+const EVERY_OPTION: [(&str, &str); 14] = [
+    ("collapsed", "event=cpu,interval=10ms,threads,sched,record-cpu,simple,norm,sig,ann,lib,total,mcache"),
+    ("collapsed", "cpu,features=stats+vtable+comptask+pcaddr+mixed+jnienv,jstackdepth=20/10,dot,samples"),
+    ("collapsed", "event=itimer,features=agct,cstack=fp,signal=27,include=*Dispatch*,exclude=*Unused*"),
+    (
+        "collapsed",
+        "event=cpu-clock,target-cpu=0,alluser,cstack=dwarf,memlimit=20m,timeout=1h,loglevel=info,quiet",
+    ),
+    ("collapsed", "event=wall,ithread=pool*,xthread=pool-2,cstack=vmx,signal=27/26"),
+    ("collapsed", "event=wall,filter=1-4000000,cstack=no"),
+    ("html", "event=ctimer,flamegraph,title=Shapes,minwidth=0.1,reverse,inverted,cstack=vm"),
+    ("html", "alloc=1k,live,tree,loop=1h"),
+    ("txt", "alloc=1k,tlab,traces=5,flat=5"),
+    ("otlp", "event=cpu,otlp,ttsp,nostop"),
+    (
+        "jfr",
+        "event=cpu,wall=20ms,nobatch,lock=1ms,nativemem=1m,nofree,nativelock=1ms,trace=Dispatch.main:1ms",
+    ),
+    (
+        "jfr",
+        "event=cpu,jfr,begin=JVM_Sleep*,end=JVM_Halt,nostop,chunksize=1m,chunktime=1m,jfropts=mem,clock=tsc",
+    ),
+    ("jfr", "event=cpu,jfrsync=default,ratelimit=cpu:50,proc=1s,clock=monotonic"),
+    ("jfr", "all"),
+];
+
+/// `launch` adds an agent with the arguments that it is given.
+#[cfg(target_os = "linux")]
+pub fn assert_takes_every_option(launch: impl Fn(String) -> Launch) {
+    for (extension, options) in EVERY_OPTION {
+        let scratch = Scratch::new();
+        let file = scratch.file(&format!("out.{extension}"));
+        let output = launch(format!("start,{options},file={file}")).arg("300").succeed();
+        let has_complained = ["[ERROR]", "[WARN]"].iter().any(|level| output.to_string().contains(level));
+        assert!(
+            !has_complained && std::fs::metadata(file).is_ok_and(|file| file.len() > 0),
+            "{options}: {output}"
+        );
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_option_of_async_profiler_is_refused() {
+    crate::kernel::require_perf_events();
+    assert_takes_every_option(|arguments| dispatch(&default_jvm()).agent(arguments));
+}

@@ -124,6 +124,9 @@ extern "C" JNIEXPORT void JNICALL Java_NativeCalls_run(JNIEnv *env, jclass calle
         for (int i = 0; i < 100; i++) {
             counted_call();
             sink = sink + getppid();
+            void *volatile block = malloc(300);
+            sink = sink + write(-1, block, 70);
+            free(block);
         }
     }
     env->ReleaseStringUTFChars(text, argument);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::activity::GC;
 use super::stacks::{Estimate, Measure, OUTSIDE, Stacks, Tally};
 use super::{OwnCode, Recorded, VERSION};
-use crate::model::{Event, Profile, Sample, Series};
+use crate::model::{Profile, Sample, Series};
 use crate::view::View;
 
 /// The standard deviations that noise may explain. Among hundreds of frames, some exceed three by chance.
@@ -146,7 +146,7 @@ fn changes(
     changes.truncate(MOST_CHANGES);
     EventChanges {
         event: series.event.keyword(),
-        name: if series.event == Event::Counter { &series.name } else { series.display_name() }.to_owned(),
+        name: series.stored_name().to_owned(),
         unit: Measure::new(series, by_weight).unit(series),
         amount: wholes.map(|whole| whole.round() as u64),
         samples: counts.map(|count| count.round() as u64),

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::stacks::{Measure, Stacks, Step};
+use super::stacks::{Measure, Stacks, Step, is_remark};
 use super::units::short_name;
 use super::{ranked, share};
 use crate::growth::{AgeSpan, Growth};
-use crate::labels::{Category, LabelId};
+use crate::labels::LabelId;
 use crate::model::{ClassId, Detail, Event, Sample, Series, StackId};
 use crate::waits;
 
@@ -98,7 +98,7 @@ pub(super) fn section(stacks: &Stacks, series: &Series) -> Section {
             samples.clone().filter_map(|(sample, amount)| Some((stacks.node(sample.stack).own?, amount))),
         );
         let lines = ranked(frames.iter().map(|&(frame, amount)| (stacks.line(frame), amount)));
-        let subjects = ranked(samples.map(|(sample, amount)| (Subject::of(sample), amount)));
+        let subjects = ranked(samples.map(|(sample, amount)| (Subject::of(stacks, sample), amount)));
         let objects = ranked(
             subjects.into_iter().filter_map(|(subject, amount)| Some((subject.object(stacks)?, amount))),
         );
@@ -121,7 +121,7 @@ pub(super) fn section(stacks: &Stacks, series: &Series) -> Section {
     Section {
         kind: series.event,
         event: series.event.keyword(),
-        name: if series.event == Event::Counter { &series.name } else { series.display_name() }.to_owned(),
+        name: series.stored_name().to_owned(),
         unit: measure.unit(series),
         amount: whole.round() as u64,
         samples: count.round() as u64,
@@ -154,34 +154,30 @@ fn growth(samples: &[&Sample], span: AgeSpan, measure: Measure) -> Option<u64> {
 /// What many samples share.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Subject {
-    stack: Option<StackId>,
+    above: Option<LabelId>,
     class: Option<ClassId>,
-    is_waiting: bool,
+    /// The stack, of a thread that waits.
+    waiting: Option<Option<StackId>>,
 }
 
 impl Subject {
-    fn of(sample: &Sample) -> Self {
-        Self { stack: sample.stack, class: sample.class, is_waiting: sample.detail == Detail::Sleeping }
+    fn of(stacks: &Stacks, sample: &Sample) -> Self {
+        let waiting = (sample.detail == Detail::Sleeping).then_some(sample.stack);
+        Self { above: stacks.node(sample.stack).above(), class: sample.class, waiting }
     }
 
     /// What the user's method was busy with: a class, a wait, or the call into other people's code.
     fn object<'s>(&self, stacks: &'s Stacks) -> Option<Cow<'s, str>> {
-        let above = stacks
-            .path(self.stack)
-            .take_while(|&frame| !stacks.is_own(frame))
-            .map(|frame| stacks.label(frame));
-        let is_remark = |text: &&str| ["[blocks ", "[waits: "].iter().any(|start| text.starts_with(start));
-        let remark =
-            above.clone().map(|label| &*label.text).find(is_remark).map(|text| text.trim_matches(['[', ']']));
+        let above = self.above.map(|label| stacks.labels()[label as usize].text.as_str());
+        let remark = above.filter(|text| is_remark(text)).map(|text| text.trim_matches(['[', ']']));
         if let Some(waiter) = remark.and_then(|remark| remark.strip_prefix("blocks ")) {
             Some(format!("blocks {}", short_name(&waiter.replace('/', "."))).into())
         } else if let Some(name) = remark.or(stacks.class(self.class)) {
             Some(name.into())
-        } else if self.is_waiting {
-            Some(waits::reason(stacks.profile, self.stack).remark().into())
+        } else if let Some(stack) = self.waiting {
+            Some(waits::reason(stacks.profile, stack).remark().into())
         } else {
-            let code = above.filter(|label| label.category != Category::Marker && !label.text.contains("$$"));
-            code.last().map(|label| label.text.as_str().into())
+            above.map(Cow::from)
         }
     }
 }

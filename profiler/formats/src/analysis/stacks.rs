@@ -1,6 +1,7 @@
 //! A profile's stacks by method, with what each says about its samples.
 
 use std::fmt;
+use std::num::NonZeroU32;
 
 use serde::Serialize;
 
@@ -51,6 +52,10 @@ struct Traits {
     is_own: bool,
     work: Work,
     throws: bool,
+    /// It says what a thread waits for, or whom it blocks.
+    is_remark: bool,
+    /// It is code that somebody wrote.
+    is_callee: bool,
 }
 
 /// What is known of a stack.
@@ -59,9 +64,18 @@ pub(super) struct Node {
     pub label: LabelId,
     /// The innermost frame that is the user's.
     pub own: Option<StackId>,
+    /// What says most about the frames above that one: the innermost remark, or else the outermost callee. It is a
+    /// label plus one, which keeps a node small.
+    above: Option<NonZeroU32>,
     pub work: Work,
     pub throws: bool,
     matches: Matches,
+}
+
+impl Node {
+    pub fn above(self) -> Option<LabelId> {
+        self.above.map(|label| label.get() - 1)
+    }
 }
 
 /// A frame of a folded stack: the user's, or the outermost of a run of others.
@@ -161,10 +175,12 @@ impl<'a> Stacks<'a> {
             traits
                 .extend(labels.all()[traits.len()..].iter().map(|label| traits_of(label, &own, owns_native)));
             let caller = stack.parent.map_or_else(Node::default, |parent| nodes[parent.0 as usize]);
-            let Traits { is_own, work, throws } = traits[label as usize];
+            let Traits { is_own, work, throws, is_remark, is_callee } = traits[label as usize];
+            let says_more = is_remark || is_callee && caller.above.is_none();
             nodes.push(Node {
                 label,
                 own: if is_own { Some(id) } else { caller.own },
+                above: if says_more { NonZeroU32::new(label + 1) } else { caller.above }.filter(|_| !is_own),
                 work: work.max(caller.work),
                 throws: throws || caller.throws,
                 matches: caller.matches.and(labels.matches(label)),
@@ -361,6 +377,10 @@ impl<'a> Stacks<'a> {
     }
 }
 
+pub(super) fn is_remark(frame: &str) -> bool {
+    ["[blocks ", "[waits: "].iter().any(|start| frame.starts_with(start))
+}
+
 fn traits_of(label: &Label, own: &OwnCode, owns_native: bool) -> Traits {
     let is_java = label.category == Category::Java;
     let work = match activity_named(&label.text) {
@@ -374,5 +394,7 @@ fn traits_of(label: &Label, own: &OwnCode, owns_native: bool) -> Traits {
         is_own: if is_java { own.contains(&label.text) } else { owns_native && is_native },
         work,
         throws: is_throwing(&label.text),
+        is_remark: is_remark(&label.text),
+        is_callee: label.category != Category::Marker && !label.text.contains("$$"),
     }
 }

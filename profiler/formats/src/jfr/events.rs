@@ -104,7 +104,7 @@ impl Encoder<'_> {
             | Detail::Park { address, .. }
             | Detail::NativeMemory { address, .. }
             | Detail::Timed { address, .. } => (0, address),
-            Detail::None | Detail::Runnable | Detail::Sleeping => (0, 0),
+            Detail::None | Detail::Runnable | Detail::Sleeping | Detail::Argument(_) => (0, 0),
         };
         let began = ticks.wrapping_sub(amount);
         let (owner, allocated) = match sample.detail {

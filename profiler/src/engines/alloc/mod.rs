@@ -18,6 +18,7 @@ use pyrite_formats::model::{Detail, Event, Series};
 use pyrite_options::Arguments;
 
 use crate::log::log;
+use crate::sampling::caller::Class;
 use crate::sampling::{Conflict, Context, Engine, Error, Feed, caller, chance, in_jvm, jvm, sampler, series};
 
 const EVENTS: [jvmti::Event; 1] = [jvmti::Event::SampledObjectAlloc];
@@ -148,6 +149,17 @@ impl Engine for Allocations {
     }
 }
 
+/// For a JVM that is being loaded. A thread draws the gap before its first sample as it is made, and the main thread
+/// is made before any recording can start.
+pub fn prepare_first_thread(jvmti: Jvmti, arguments: &Arguments) {
+    let Some(interval) = arguments.alloc.filter(|_| !arguments.tlab) else { return };
+    // A failure is told by the start.
+    if jvmti.acquire(Capability::SampledObjectAllocEvents).is_ok() {
+        _ = jvmti.set_heap_sampling_interval(interval.min(i32::MAX as u64) as i32);
+        _ = jvmti.relinquish(Capability::SampledObjectAllocEvents);
+    }
+}
+
 impl HeapSampling {
     /// Tracking ends later, once the last recording that wants it has counted its objects.
     fn tune(&self, settings: &Settings, context: Context) -> Result<(), JvmtiError> {
@@ -179,7 +191,11 @@ extern "system" fn on_sample(jvmti: Jvmti, jni: Jni, _: Object, object: Object, 
             ..sampler::observe(Event::Allocation, 1, weight)
         };
         observation.weight = calibration::correct(observation.tid, weight).unwrap_or(weight);
-        let recorded = caller::record_java(jvmti, observation, Some(&jvmti.class_name(&class)));
+        let record = |class: Class| caller::record_java(jvmti, observation, Some(class));
+        let recorded = match Vm::get().and_then(|vm| vm.class_symbol(&class)) {
+            Some(symbol) => record(Class::InJvm(symbol)),
+            None => record(Class::Named(&jvmti.class_name(&class))),
+        };
         if let Some(recorded) = recorded.filter(|_| observation.live_id != 0) {
             STATE.live.track(jni, &object, observation.live_id, recorded);
         }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use pyrite_core::hotspot::vm::Vm;
 use pyrite_core::native::Symbols;
 use pyrite_core::os::context::SignalContext;
-use pyrite_core::os::memory::{Address, Memory};
+use pyrite_core::os::memory::Address;
 use pyrite_core::store::{Observation, SiteKey};
 use pyrite_formats::model::{Detail, Event};
 
@@ -106,8 +106,5 @@ fn on_allocation(context: &mut SignalContext, outside_tlab: bool) {
 fn name_class(lane: &mut Lane, class: Address) -> Option<SiteKey> {
     let memory = lane.walking().setup.memory;
     let symbol = lane.walking().methods.as_ref()?.class_name(memory, class)?;
-    let mut buffer = [0; 1024];
-    let name = buffer.get_mut(..usize::from(symbol.length).min(1024))?;
-    memory.copy(symbol.bytes, name)?;
-    lane.recorder.class(name)
+    lane.recorder.class_at(memory, symbol.bytes, symbol.length)
 }

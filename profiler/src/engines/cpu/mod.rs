@@ -270,8 +270,8 @@ fn take_turn(signal: &Interruption<'_>, thread: &CpuThread, kind: Kind) {
         ..Observation::default()
     };
     let is_resting = interval == 0 || is_paced(interval) && signal.slot.pace.is_resting(time_nanos);
-    let turn = Turn { signal, thread, kind, is_resting, unit };
-    let take_samples = || match thread.sources.take_periods(&turn) {
+    let mut turn = Turn { signal, thread, kind, is_resting, unit };
+    let mut take_samples = || match thread.sources.take_periods(&mut turn) {
         0 => {}
         periods if turn.is_resting => {
             _ = thread.deferred[kind as usize].fetch_add(periods.saturating_mul(interval), Relaxed)

@@ -29,7 +29,7 @@ impl Sources {
         kind == Kind::Clock
     }
 
-    pub fn take_periods(&self, _: &Turn<'_>) -> u64 {
+    pub fn take_periods(&self, _: &mut Turn<'_>) -> u64 {
         self.0.swap(0, Relaxed).into()
     }
 

@@ -127,7 +127,7 @@ impl Wait {
             owner: owner.unwrap_or_default(),
             ..sampler::observe(Event::Lock, 1, self.weight)
         };
-        caller::record_java(jvmti, observation, class.as_deref());
+        caller::record_java(jvmti, observation, class.as_deref().map(caller::Class::Named));
     }
 }
 

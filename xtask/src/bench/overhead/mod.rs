@@ -1,67 +1,17 @@
 //! What profiling costs a JVM: Pyrite beside the released async-profiler, JDK Flight Recorder and no profiler.
 
+mod readings;
 mod rig;
+pub mod throughput;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Setup, goal, measure, median};
+use super::{Setup, goal, measure};
+use readings::{Readings, added, in_turns, judge, show};
 use rig::Profiler::{self, FlightRecorder, Peer, Pyrite};
 use rig::{Rig, Running, number};
-
-/// Figures by round.
-#[derive(Clone, Default)]
-struct Readings(Vec<f64>);
-
-impl Readings {
-    fn median(&self) -> f64 {
-        median(self.0.iter().copied())
-    }
-}
-
-impl std::fmt::Display for Readings {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [least, most] =
-            [f64::min, f64::max].map(|pick| self.0.iter().copied().reduce(pick).unwrap_or(f64::NAN));
-        write!(out, "{:.2} ({least:.2} to {most:.2})", self.median())
-    }
-}
-
-/// Takes `M` figures under each profiler. They take turns, so that a busy spell hits them all.
-fn in_turns<const N: usize, const M: usize>(
-    rounds: usize,
-    profilers: [Profiler; N],
-    mut run: impl FnMut(Profiler) -> Result<[f64; M]>,
-) -> Result<[[Readings; N]; M]> {
-    let mut all: [[Readings; N]; M] = std::array::from_fn(|_| std::array::from_fn(|_| Readings::default()));
-    for _ in 0..rounds {
-        for (index, profiler) in profilers.into_iter().enumerate() {
-            all.iter_mut().zip(run(profiler)?).for_each(|(readings, figure)| readings[index].0.push(figure));
-        }
-    }
-    Ok(all)
-}
-
-fn show(what: &str, readings: &[Readings]) {
-    println!("{what}");
-    let names = ["Pyrite", "async-profiler", "Flight Recorder", "no profiler"];
-    names.iter().zip(readings).for_each(|(name, readings)| println!("  {name:<16} {readings}"));
-}
-
-fn judge(what: &str, readings: &[Readings], most: f64) {
-    show(what, readings);
-    goal("  ours over theirs", readings[0].median() / readings[1].median(), most);
-}
-
-/// The last readings are those without a profiler.
-fn added<const N: usize>(readings: &[Readings; N]) -> Vec<Readings> {
-    let base = readings[N - 1].median();
-    readings[..N - 1]
-        .iter()
-        .map(|readings| Readings(readings.0.iter().map(|figure| figure - base).collect()))
-        .collect()
-}
 
 pub fn startup(setup: &Setup) -> Result<()> {
     let rig = Rig::new(setup)?;
@@ -258,47 +208,6 @@ pub fn repeats(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
-const DATABASE: [&str; 4] = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "Database"];
-const TOGETHER: &str = "event=cpu,alloc,lock,file=database.jfr";
-
-/// A machine's speed wanders by far more than 1%, and no two JVMs compile alike. So two run at once, one of them
-/// profiled, and then they change places: both kinds of error cancel.
-pub fn throughput(setup: &Setup) -> Result<()> {
-    let rig = Rig::new(setup)?;
-    let mut lost = Vec::new();
-    for profiler in [Pyrite, Peer, FlightRecorder, Profiler::None] {
-        let start = || Running::start(rig.java(profiler, "", &DATABASE));
-        let mut jvms = [start()?, start()?];
-        let mut share_kept = |seconds: u64| -> Result<f64> {
-            let mut product = 1.0;
-            for _ in 0..2 {
-                rig.switch(profiler, &jvms[0].pid, true, TOGETHER)?;
-                let [profiled, other] = transactions_per_cpu(&mut jvms, Duration::from_secs(seconds))?;
-                rig.switch(profiler, &jvms[0].pid, false, TOGETHER)?;
-                product *= profiled / other;
-                jvms.swap(0, 1);
-            }
-            Ok(product.sqrt())
-        };
-        // The compilers settle meanwhile.
-        share_kept(12)?;
-        lost.push(Readings((0..5).map(|_| Ok(100.0 - 100.0 * share_kept(6)?)).collect::<Result<_>>()?));
-        jvms.into_iter().try_for_each(Running::finish)?;
-    }
-    show("percent of H2's transactions per CPU second lost with cpu, alloc and lock", &lost);
-    goal("  ours", lost[0].median(), 1.0);
-    Ok(())
-}
-
-fn transactions_per_cpu(jvms: &mut [Running; 2], span: Duration) -> Result<[f64; 2]> {
-    // Symbols are read once in a recording, mostly in its first seconds.
-    std::thread::sleep(Duration::from_secs(3));
-    let before = [jvms[0].ask()?, jvms[1].ask()?];
-    std::thread::sleep(span);
-    let after = [jvms[0].ask()?, jvms[1].ask()?];
-    Ok([0, 1].map(|jvm| (after[jvm][0] - before[jvm][0]) / (after[jvm][1] - before[jvm][1])))
-}
-
 pub fn virtual_threads(setup: &Setup) -> Result<()> {
     for version in [21, 25] {
         let rig = Rig::on_jdk(setup, version)?;
@@ -337,8 +246,9 @@ fn requests_per_second(jvm: &mut Running, seconds: u64) -> Result<f64> {
 
 pub fn memory(setup: &Setup) -> Result<()> {
     let rig = Rig::new(setup)?;
+    let database = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "Database", "2"];
     let [memory] = in_turns(3, [Pyrite, Peer, FlightRecorder, Profiler::None], |profiler| {
-        let jvm = Running::start(rig.java(profiler, TOGETHER, &DATABASE))?;
+        let jvm = Running::start(rig.java(profiler, "event=cpu,alloc,lock,file=database.jfr", &database))?;
         std::thread::sleep(Duration::from_secs(16));
         let resident = rig.resident(&jvm.pid)?;
         jvm.finish().map(|()| [resident])

@@ -1,7 +1,8 @@
 //! Runs a workload under one profiler or another, and reads what it and the profiler report.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, Lines, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -18,13 +19,15 @@ pub enum Profiler {
     Pyrite,
     Peer,
     FlightRecorder,
+    /// Takes the signals and events that any profiler needs, and does nothing with them.
+    Floor,
 }
 
 pub struct Rig<'a> {
     setup: &'a Setup<'a>,
     java: PathBuf,
-    classpath: std::ffi::OsString,
-    libraries: [PathBuf; 2],
+    classpath: OsString,
+    libraries: [PathBuf; 3],
 }
 
 /// What a profile holds under one frame.
@@ -46,21 +49,27 @@ impl<'a> Rig<'a> {
         sh.change_dir(&setup.work);
         run_quietly(cmd!(sh, "{jdk}/bin/jar xf {jar} {peer}"))?;
         let classes = setup.workloads(&["Hello", "Costs", "Javac", "Database", "VirtualService"])?;
-        let source = setup.project.root.join("profiler/e2e/workloads/native/costs.c");
-        run_quietly(cmd!(
-            sh,
-            "cc -O2 -shared -fPIC -I{jdk}/include -I{jdk}/include/linux {source} -o libcosts.so"
-        ))?;
+        for name in ["costs", "floor"] {
+            let source = setup.project.root.join(format!("profiler/e2e/workloads/native/{name}.c"));
+            run_quietly(cmd!(
+                sh,
+                "cc -O2 -shared -fPIC -I{jdk}/include -I{jdk}/include/linux {source} -o lib{name}.so"
+            ))?;
+        }
         Ok(Self {
             setup,
             java: jdk.join("bin/java"),
             classpath: std::env::join_paths([classes, maven::jar(cache, pins::H2)?])?,
-            libraries: [setup.library()?, setup.work.join(peer)],
+            libraries: [setup.library()?, setup.work.join(peer), setup.work.join("libfloor.so")],
         })
     }
 
     fn library(&self, profiler: Profiler) -> &PathBuf {
-        &self.libraries[usize::from(profiler == Profiler::Peer)]
+        match profiler {
+            Profiler::Peer => &self.libraries[1],
+            Profiler::Floor => &self.libraries[2],
+            _ => &self.libraries[0],
+        }
     }
 
     /// The JVM's flag that starts a recording.
@@ -84,6 +93,13 @@ impl<'a> Rig<'a> {
         };
         java.args(program);
         java
+    }
+
+    /// Adds to the class path of later JVMs, and returns the whole of it.
+    pub fn add_classes(&mut self, path: &Path) -> &OsStr {
+        self.classpath.push(":");
+        self.classpath.push(path);
+        &self.classpath
     }
 
     /// Runs a workload to its end, and returns the number that it printed after each name.
@@ -165,17 +181,24 @@ impl Running {
 
     /// The two numbers with which it answers a byte of input.
     pub fn ask(&mut self) -> Result<[f64; 2]> {
-        self.child.stdin.as_mut().context("it has a pipe")?.write_all(b"\n")?;
+        self.command(b'\n')
+    }
+
+    pub fn command(&mut self, byte: u8) -> Result<[f64; 2]> {
+        self.child.stdin.as_mut().context("it has a pipe")?.write_all(&[byte])?;
         let pair =
             |line: String| line.split_once(' ').and_then(|(a, b)| Some([a.parse().ok()?, b.parse().ok()?]));
         self.lines.find_map(|line| pair(line.ok()?)).context("the workload ended early")
     }
 
-    /// With that of its threads that have ended. The kernel counts it in hundredths of a second.
+    /// With that of its threads that have ended.
     pub fn cpu_millis(&self) -> Result<f64> {
-        let stat = files::read_text(format!("/proc/{}/stat", self.pid).as_ref())?;
-        let fields = stat.rsplit_once(") ").context("it has a name")?.1.split(' ');
-        fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()? * 10.0)).sum()
+        // Linux numbers a process's exact CPU clock after its id.
+        let clock = (!self.child.id() << 3 | 2) as libc::clockid_t;
+        let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the pointer is to a local.
+        ensure!(unsafe { libc::clock_gettime(clock, &mut used) } == 0, std::io::Error::last_os_error());
+        Ok(used.tv_sec as f64 * 1e3 + used.tv_nsec as f64 / 1e6)
     }
 
     pub fn finish(mut self) -> Result<()> {

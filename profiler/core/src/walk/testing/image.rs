@@ -160,6 +160,7 @@ impl Image {
             thread: ThreadLayout::new(&self.tables).unwrap(),
             collections: self.tables.field("Heap::_collections").ok(),
             object: None,
+            mirrors: None,
             compile_task: None,
             continuation: None,
         }

@@ -3,6 +3,7 @@
 use super::image::Compilation;
 use super::scene::{JUNK, Scene, body};
 use crate::hotspot::continuation::{ChunkEnd, ChunkLayout, ContinuationLayout};
+use crate::hotspot::heap::Pauses;
 use crate::hotspot::tables::Field;
 use crate::hotspot::thread::Frame;
 use crate::os::cpu::Registers;
@@ -60,8 +61,7 @@ pub fn freeze(scene: &mut Scene) -> Frozen {
     let [collections, is_collecting] =
         [2, 3].map(|index| Field { offset: heap.0 + scene.cpu.words(index), width: 4 });
     let chunks = ChunkLayout {
-        collections,
-        is_collecting,
+        pauses: Pauses { collections, is_collecting },
         sp: 8,
         end: ChunkEnd::Bottom(16),
         frames: 24,

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use pyrite_e2e::{Collapsed, Scratch, external_tool, jvm};
+use pyrite_e2e::{Collapsed, Launch, Scratch, external_tool, jvm};
 
-use crate::extras::{assert_has_compile_tasks, dispatch, receivers, run_for};
+use crate::engines::{SUMMED_ARGUMENTS, counted_calls};
+use crate::extras::{assert_has_compile_tasks, assert_takes_every_option, dispatch, receivers, run_for};
+use crate::native_frames::native_calls;
+use crate::profiling::profile;
 use crate::readers::{convert, convert_with_released, count_events, count_of};
 
 /// The released library's file, then ours.
@@ -15,6 +18,14 @@ fn both(scratch: &Scratch, options: &str, extension: &str) -> [String; 2] {
     run_for(dispatch(&jvm(21)).flag(peer), 3500);
     run_for(dispatch(&jvm(21)).agent(format!("start,{options},file={ours}")), 3500);
     [theirs, ours]
+}
+
+#[test]
+fn the_released_library_takes_the_options_that_ours_is_tested_with() {
+    let jar = external_tool("async-profiler");
+    assert_takes_every_option(|arguments| {
+        dispatch(&jvm(21)).flag(format!("-javaagent:{}={arguments}", jar.display()))
+    });
 }
 
 #[test]
@@ -57,6 +68,23 @@ fn recordings_have_the_same_events_within_the_same_limits() {
         // With no limit there are thousands.
         for event in ["jdk.ExecutionSample", "jdk.ObjectAllocationInNewTLAB"] {
             assert!((10..500).contains(&count_of(&counts, &[event])), "{event} in {file}: {counts}");
+        }
+    }
+}
+
+/// The profile of a workload that ends by itself, under the released library and under ours.
+fn both_of(launch: &Launch, options: &str) -> [Collapsed; 2] {
+    let (scratch, jar) = (Scratch::new(), external_tool("async-profiler"));
+    let file = scratch.file("theirs.collapsed");
+    launch.clone().flag(format!("-javaagent:{}=start,{options},file={file}", jar.display())).succeed();
+    [Collapsed::read(file), profile(launch.clone(), options).0]
+}
+
+#[test]
+fn breakpoints_sum_the_same_arguments() {
+    for (event, total) in SUMMED_ARGUMENTS {
+        for stacks in both_of(&native_calls("count", 0), &format!("event={event},total")) {
+            assert_eq!(counted_calls(&stacks), total, "{event}: {stacks}");
         }
     }
 }

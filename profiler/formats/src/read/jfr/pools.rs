@@ -224,6 +224,7 @@ impl<'a, 'm> Pools<'a, 'm> {
     /// Names the methods, which is the last use of the chunk's texts.
     pub fn into_stacks(mut self, builder: &mut Builder) -> Stacks<'m> {
         if self.stacks.are_wanted() {
+            self.stacks.lowest_method_key = self.stored_methods.keys().copied().min().unwrap_or(0);
             for (key, stored) in std::mem::take(&mut self.stored_methods) {
                 let method = self.name_method(stored, builder);
                 self.stacks.define_method(key, method);

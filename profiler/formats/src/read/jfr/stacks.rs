@@ -14,7 +14,7 @@ use crate::model::{Frame, FrameKind, Method, MethodId, StackId};
 use crate::read::MAX_DEPTH;
 use crate::read::builder::Builder;
 
-const SMALL_KEYS: u64 = 1 << 20;
+const NEAR_KEYS: u64 = 1 << 20;
 /// The chunk is shortened in steps of this many bytes.
 const RELEASE_STEP: usize = 2 << 20;
 /// Threads share a [`LastStack`] by their keys.
@@ -68,8 +68,9 @@ pub(super) struct Stacks<'a> {
     frame_plan: Plan<'a>,
     pub frame_kinds: [FrameKind; 16],
     methods: FxHashMap<u64, KnownMethod>,
-    /// The same, for the small keys that profilers use: this is looked at for every frame.
-    small_methods: Vec<Option<KnownMethod>>,
+    /// The same, for keys near the lowest, as those of profilers are: this is looked at for every frame.
+    near_methods: Vec<Option<KnownMethod>>,
+    pub lowest_method_key: u64,
     wanted: Vec<Wanted>,
 }
 
@@ -85,7 +86,8 @@ impl<'a> Stacks<'a> {
             frame_plan: Plan::new(metadata, fields, &FRAME_FIELDS, &[]),
             frame_kinds: [FrameKind::Compiled; 16],
             methods: FxHashMap::default(),
-            small_methods: Vec::new(),
+            near_methods: Vec::new(),
+            lowest_method_key: 0,
             wanted: Vec::new(),
         }
     }
@@ -102,9 +104,9 @@ impl<'a> Stacks<'a> {
     }
 
     pub fn define_method(&mut self, key: u64, method: KnownMethod) {
-        if key < SMALL_KEYS {
-            self.small_methods.resize(self.small_methods.len().max(key as usize + 1), None);
-            self.small_methods[key as usize] = Some(method);
+        if let index @ ..NEAR_KEYS = key.wrapping_sub(self.lowest_method_key) {
+            self.near_methods.resize(self.near_methods.len().max(index as usize + 1), None);
+            self.near_methods[index as usize] = Some(method);
         } else {
             self.methods.insert(key, method);
         }
@@ -220,8 +222,8 @@ impl<'a> Stacks<'a> {
 
     #[inline(always)]
     fn known_method(&self, key: u64) -> Option<KnownMethod> {
-        if key < SMALL_KEYS {
-            *self.small_methods.get(key as usize)?
+        if let index @ ..NEAR_KEYS = key.wrapping_sub(self.lowest_method_key) {
+            *self.near_methods.get(index as usize)?
         } else {
             self.methods.get(&key).copied()
         }

@@ -11,7 +11,7 @@ use crate::analysis::OwnSource;
 use crate::analysis::activity::{GC, JIT, activity_named};
 use crate::call_tree::{Amount, CallTree, NodeId};
 use crate::labels::{Category, Label, Spelling};
-use crate::model::{Event, Series};
+use crate::model::Series;
 use crate::write::json::Quoted;
 use crate::write::{Format, Output};
 
@@ -45,7 +45,7 @@ pub(super) fn write(page: &Page, series: &Series, out: &mut Output) -> io::Resul
         in_baseline || !totals[node as usize].is_zero()
     });
 
-    let name = if series.event == Event::Counter { &series.name } else { series.display_name() };
+    let name = series.stored_name();
     write!(out, r#"{{"event":"{}","name":{},"#, series.event.keyword(), Quoted(name))?;
     write!(out, r#""engine":{},"unit":"{}","#, Quoted(&series.engine), series.event.unit())?;
     write!(out, r#""interval":{},"lost":{},"decimals":{},"#, series.interval, series.lost, series.decimals)?;

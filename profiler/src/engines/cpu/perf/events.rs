@@ -17,6 +17,8 @@ pub struct NamedEvent {
     pub default_interval: u64,
     /// Counting in user mode alone would find nothing.
     pub is_kernel_only: bool,
+    /// The argument, from 0, that is summed in place of the calls of the function at the breakpoint.
+    pub argument: Option<usize>,
 }
 
 /// Why a name is that of no event.
@@ -40,8 +42,10 @@ pub enum Error {
     NoFile(String),
     #[error(transparent)]
     Nul(#[from] std::ffi::NulError),
-    #[error("counting a function's argument is not supported. Leave out `{{N}}` to count calls")]
-    CountsArgument,
+    #[error(
+        "`{{{0}}}` is no argument to sum. Give a function and `{{1}}` to `{{4}}`, or `{{0}}` to count calls"
+    )]
+    NoArgument(String),
     #[error("it is neither an event nor a symbol of a loaded library. `list` shows the events")]
     NoSymbol,
 }
@@ -53,6 +57,7 @@ const CACHE: u32 = 3;
 const RAW: u32 = 4;
 const BREAKPOINT: u32 = 5;
 const READ_MISS: u64 = 1 << 16;
+const EXECUTE: u32 = 4;
 
 /// Name, type, configuration and default interval.
 const BUILT_IN: [(&str, u32, u64, u64); 18] = [
@@ -87,6 +92,19 @@ const FORMS: [&str; 8] = [
     "function",
 ];
 
+/// The functions whose size is summed unasked, with its place among their arguments.
+const SIZES: [(&str, u64); 9] = [
+    ("malloc", 1),
+    ("mmap", 2),
+    ("munmap", 2),
+    ("read", 3),
+    ("write", 3),
+    ("send", 3),
+    ("recv", 3),
+    ("sendto", 3),
+    ("recvfrom", 3),
+];
+
 pub fn names() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().map(|event| event.0).chain(FORMS)
 }
@@ -98,7 +116,7 @@ pub(super) fn parse(name: &str) -> Result<NamedEvent, Refusal> {
 fn parse_under(sys: &Path, name: &str) -> Result<NamedEvent, Error> {
     let plain = |kind, config| Selector { kind, config: [config, 0, 0], ..Selector::default() };
     let event = |selector, default_interval, is_kernel_only| {
-        Ok(NamedEvent { selector, default_interval, is_kernel_only })
+        Ok(NamedEvent { selector, default_interval, is_kernel_only, argument: None })
     };
     if let Some(&(_, kind, config, interval)) = BUILT_IN.iter().find(|event| event.0 == name) {
         return event(plain(kind, config), interval, ["context-switches", "cpu-migrations"].contains(&name));
@@ -111,10 +129,8 @@ fn parse_under(sys: &Path, name: &str) -> Result<NamedEvent, Error> {
     {
         return event(plain(RAW, config), 1000, false);
     }
-    // On AArch64 the breakpoint would be hit again as the thread resumes.
-    let breakpoint_interval = if Cpu::HOST == Cpu::Aarch64 { 2 } else { 1 };
     match name.split_once(':').filter(|_| !name.contains("::") || name.starts_with("mem:")) {
-        Some(("mem", target)) => event(breakpoint(target, "rw")?, breakpoint_interval, false),
+        Some(("mem", target)) => breakpoint_event(target, "rw"),
         Some(("trace", id)) => event(plain(TRACEPOINT, number(id)?), 1, true),
         Some((kind @ ("kprobe" | "kretprobe" | "uprobe" | "uretprobe"), target)) => {
             event(probe(sys, kind, target)?, 1, kind.starts_with('k'))
@@ -125,7 +141,7 @@ fn parse_under(sys: &Path, name: &str) -> Result<NamedEvent, Error> {
         Some((group, tracepoint)) => {
             event(plain(TRACEPOINT, tracepoint_id(sys, group, tracepoint)?), 1, group != "syscalls")
         }
-        None => event(breakpoint(name, "x")?, breakpoint_interval, false),
+        None => breakpoint_event(name, "x"),
     }
 }
 
@@ -203,11 +219,29 @@ fn pmu_event(sys: &Path, unit: &str, terms: &str) -> Result<Selector, Error> {
     Ok(Selector { kind, config, ..Selector::default() })
 }
 
+/// `BREAKPOINT[{ARGUMENT}]`.
+fn breakpoint_event(text: &str, default_access: &str) -> Result<NamedEvent, Error> {
+    let given = text.strip_suffix('}').and_then(|text| text.rsplit_once('{'));
+    let target = given.map_or(text, |(target, _)| target);
+    let selector = breakpoint(target, default_access)?;
+    let is_function = selector.breakpoint_access == EXECUTE;
+    let place = match given {
+        Some((_, place)) => (number(place).ok().filter(|&place| place <= 4 && is_function))
+            .ok_or_else(|| Error::NoArgument(place.to_owned()))?,
+        None => SIZES.iter().find(|&&(name, _)| name == target && is_function).map_or(0, |size| size.1),
+    };
+    // On AArch64 the breakpoint would be hit again as the thread resumes.
+    let default_interval = if Cpu::HOST == Cpu::Aarch64 { 2 } else { 1 };
+    Ok(NamedEvent {
+        selector,
+        default_interval,
+        is_kernel_only: false,
+        argument: (place as usize).checked_sub(1),
+    })
+}
+
 /// `SYMBOL|0xADDRESS[+OFFSET][/LENGTH][:rwx]`.
 fn breakpoint(target: &str, default_access: &str) -> Result<Selector, Error> {
-    if target.ends_with('}') {
-        return Err(Error::CountsArgument);
-    }
     let is_access = |text: &str| !text.is_empty() && text.chars().all(|letter| "rwx".contains(letter));
     let (target, access) = target
         .rsplit_once(':')
@@ -224,7 +258,7 @@ fn breakpoint(target: &str, default_access: &str) -> Result<Selector, Error> {
         }
     };
     let breakpoint_access = if access.contains('x') {
-        4
+        EXECUTE
     } else {
         u32::from(access.contains('r')) | u32::from(access.contains('w')) << 1
     };
@@ -271,7 +305,7 @@ mod tests {
             Err(cause) => format!("{name}: {}\n", cause.to_string().replace(sys.to_str().unwrap(), "/sys")),
         };
         let names = "LLC-load-misses r4d2 cpu/event=0x1d2:umask=4/ cpu/mem-loads/ cpu/typo/ sched:sched_switch sched:typo \
-            trace:7 kretprobe:vfs_read+0x10 uprobe:/x mem:0x1000+8/4:w mem:0x1000 malloc{1} no_such_function";
+            trace:7 kretprobe:vfs_read+0x10 uprobe:/x mem:0x1000+8/4:w mem:0x1000 mem:0x1000:x{5} mem:0x1000:w{1} no_such_function";
         insta::assert_snapshot!(names.split_whitespace().map(describe).collect::<String>());
         fs::remove_dir_all(sys).unwrap();
     }

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use pyrite_core::os::memory::Address;
 use pyrite_core::os::perf::{Selector, Settings as EventSettings};
 use pyrite_core::os::try_lock::TryLock;
 use pyrite_core::os::{self, Tid, clock};
@@ -18,7 +19,7 @@ use pyrite_formats::model::Event;
 
 use access::{explain, try_open, try_open_past_filters};
 use clock_check::ClockCheck;
-use thread_event::{Plan, ThreadEvent, Trial, feeds_itself, take_overflows};
+use thread_event::{Argument, Plan, ThreadEvent, Trial, feeds_itself, take_overflows};
 
 use super::timers::{self, Poller, ThreadTimer, Timers};
 use super::{Kind, STATE, Settings, Source, Turn};
@@ -79,7 +80,7 @@ impl Sources {
     }
 
     /// Returns the number of periods that are left to sample.
-    pub fn take_periods(&self, turn: &Turn<'_>) -> u64 {
+    pub fn take_periods(&self, turn: &mut Turn<'_>) -> u64 {
         let by_timer =
             if turn.kind == Kind::Clock { timers::take_periods(turn.signal, &self.timer) } else { 0 };
         by_timer + take_overflows(turn)
@@ -194,7 +195,7 @@ pub(super) fn start_clock(asked: &Settings, signal: &Arc<Signal>) -> Result<Sour
     }
     let counts_all_time = settings.in_kernel && settings.cpu.is_none();
     let check = move || is_cpu.then(|| ClockCheck::new(interval, counts_all_time));
-    let plan = Plan { kind: Kind::Clock, settings, signal: Arc::clone(signal) };
+    let plan = Plan { kind: Kind::Clock, summed: None, settings, signal: Arc::clone(signal) };
     // A thread that proves busy can do without a random first period, and so without holding a descriptor.
     let own_plan = plan.clone();
     let retry = move |tid, slot, _| {
@@ -253,6 +254,7 @@ pub(super) fn start_counter(asked: &Settings, signal: &Arc<Signal>) -> Result<So
     if event.is_kernel_only && asked.is_user_only {
         return Err(Refusal::KernelOnly(name.clone()).into());
     }
+    let summed = event.argument.map(|index| Argument { function: Address(event.selector.config[1]), index });
     let mut settings = event_settings(event.selector, asked);
     let mut tried = try_open_past_filters(&settings, signal);
     let is_denied = tried.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
@@ -266,7 +268,7 @@ pub(super) fn start_counter(asked: &Settings, signal: &Arc<Signal>) -> Result<So
         });
     }
     tried.map_err(|error| Refusal::NoCounter { event: name.clone(), error })?;
-    let plan = Plan { kind: Kind::Counter, settings, signal: Arc::clone(signal) };
+    let plan = Plan { kind: Kind::Counter, summed, settings, signal: Arc::clone(signal) };
     if feeds_itself(&plan) {
         return Err(Refusal::FeedsItself { event: name.clone(), interval }.into());
     }

@@ -4,10 +4,14 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use pyrite_core::os::context::SignalContext;
+use pyrite_core::os::cpu::Cpu;
 use pyrite_core::os::mask::Mask;
+use pyrite_core::os::memory::Address;
 use pyrite_core::os::perf::{PerfEvent, Settings};
 use pyrite_core::os::try_lock::TryLock;
 use pyrite_core::os::{self, Tid};
+use pyrite_formats::model::Detail;
 
 use super::access::open;
 use super::clock_check::ClockCheck;
@@ -22,6 +26,23 @@ pub struct ThreadEvent {
     later_period: Option<u64>,
     first_period: u64,
     check: Option<ClockCheck>,
+    summed: Option<Argument>,
+}
+
+/// An argument of the function that has the breakpoint.
+#[derive(Clone, Copy)]
+pub(super) struct Argument {
+    pub function: Address,
+    pub index: usize,
+}
+
+impl Argument {
+    /// 0 if the signal came late, so that the call has moved on.
+    fn value(self, context: &SignalContext) -> u64 {
+        let is_at_start = Cpu::HOST.code_address(context.registers().pc) == self.function;
+        // SAFETY: the thread is at the first instruction of a function.
+        if is_at_start { unsafe { context.argument(self.index).0 } } else { 0 }
+    }
 }
 
 impl ThreadEvent {
@@ -54,6 +75,7 @@ impl Drop for InSlot {
 #[derive(Clone)]
 pub(super) struct Plan {
     pub kind: Kind,
+    pub summed: Option<Argument>,
     pub settings: Settings,
     pub signal: Arc<Signal>,
 }
@@ -70,7 +92,9 @@ impl Plan {
         let later_period = (first_period != self.settings.period).then_some(self.settings.period);
         let place = &slot.state_or_default::<CpuThread>().sources.events[self.kind as usize];
         let mut guard = place.wait();
-        let event = &mut guard.insert(ThreadEvent { event, later_period, first_period, check }).event;
+        let event = &mut guard
+            .insert(ThreadEvent { event, later_period, first_period, check, summed: self.summed })
+            .event;
         event.set_enabled(true);
         if later_period.is_none() && !STATE.system.trial.is_on(self.kind, tid) {
             event.close_descriptor();
@@ -118,10 +142,10 @@ pub(super) fn feeds_itself(plan: &Plan) -> bool {
 }
 
 /// Samples the overflows that have kernel frames, and returns the number of periods left to sample.
-pub(super) fn take_overflows(turn: &Turn<'_>) -> u64 {
+pub(super) fn take_overflows(turn: &mut Turn<'_>) -> u64 {
     let (tid, trial) = (turn.signal.tid, &STATE.system.trial);
     let mut guard = turn.thread.sources.events[turn.kind as usize].try_lock();
-    let Some(ThreadEvent { event, later_period, check, .. }) =
+    let Some(ThreadEvent { event, later_period, check, summed, .. }) =
         guard.as_mut().and_then(|guard| guard.as_mut())
     else {
         return 0;
@@ -131,6 +155,9 @@ pub(super) fn take_overflows(turn: &Turn<'_>) -> u64 {
     }
     if !event.has_overflows().unwrap_or_else(|| event.has_sent(turn.signal.sender)) {
         return 0;
+    }
+    if let Some(argument) = summed {
+        turn.unit.detail = Detail::Argument(argument.value(turn.signal.context));
     }
     let mut most = usize::MAX;
     if let Some(period) = later_period.take() {
