@@ -1,4 +1,5 @@
 import io.pyroscope.javaagent.PyroscopeAgent;
+import io.pyroscope.javaagent.config.Config;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
@@ -31,6 +32,11 @@ public class Storefront {
     }
 
     public static void main(String[] args) throws Exception {
+        // Without these, the released agent would upload to its default address.
+        Config config = Config.build();
+        if (!config.serverAddress.equals(System.getProperty("pyroscope.server.address"))) {
+            throw new IllegalStateException("the agent would upload to " + config.serverAddress);
+        }
         String[] settings = {"--server.port=0", "--logging.level.root=error", "--server.tomcat.max-keep-alive-requests=-1"};
         WebServerApplicationContext context = (WebServerApplicationContext) SpringApplication.run(Storefront.class, settings);
         URL page = URI.create("http://127.0.0.1:" + context.getWebServer().getPort() + "/items").toURL();
@@ -42,7 +48,7 @@ public class Storefront {
         System.out.println("ready");
         for (int command; (command = System.in.read()) >= 0; ) {
             if (command == '+') {
-                PyroscopeAgent.start();
+                PyroscopeAgent.start(config);
             } else if (command == '-') {
                 PyroscopeAgent.stop();
             }

@@ -24,6 +24,8 @@ public class Shares {
                 start(habit, Shares::steady);
             } else if (habit.equals("system")) {
                 start(habit, Shares::system);
+            } else if (habit.equals("punctual")) {
+                start(habit, Shares::punctual);
             } else if (habit.equals("bursts")) {
                 for (int i = 0; i < 10; i++) {
                     start(habit, Shares::bursts);
@@ -59,6 +61,16 @@ public class Shares {
         for (int i = 0; i < 300; i++) {
             burn(300_000);
             LockSupport.parkNanos(ThreadLocalRandom.current().nextInt(4_000_000));
+        }
+    }
+
+    /** Works for a moment in the middle of each millisecond. The kernel's ticks come at their ends. */
+    private static void punctual() {
+        while (THREADS.getCurrentThreadCpuTime() < 400_000_000) {
+            LockSupport.parkNanos(1_300_000 - System.nanoTime() % 1_000_000);
+            for (long end = System.nanoTime() + 50_000; System.nanoTime() < end; ) {
+                Work.sink++;
+            }
         }
     }
 

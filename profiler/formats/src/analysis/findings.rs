@@ -196,9 +196,12 @@ impl Rules<'_> {
         let (stacks, series, (event, section)) = (self.stacks, cpu_series(self.stacks)?, self.cpu_section()?);
         let (chosen, measure) =
             (stacks.samples(series).filter(|sample| is_chosen(sample)), Measure::of(series));
+        let part = share(chosen.clone().map(|sample| measure.amount(sample)).sum(), stacks.whole(series).1);
+        if part - section.margin / 2.0 < least {
+            return None;
+        }
         let methods = ranked(chosen.map(|sample| (stacks.culprit(sample), measure.amount(sample))));
-        let part = share(methods.iter().map(|method| method.1).sum(), stacks.whole(series).1);
-        (part - section.margin / 2.0 >= least).then_some((event, part, methods.first()?.0))
+        Some((event, part, methods.first()?.0))
     }
 
     fn cpu_section(&self) -> Option<(usize, &Section)> {

@@ -200,15 +200,18 @@ impl<'a> Stacks<'a> {
 
     /// Those that pass the view's filters.
     pub fn samples<'s>(&'s self, series: &'s Series) -> impl Iterator<Item = &'s Sample> + Clone {
-        series.samples.iter().filter(|sample| {
-            let class = sample.class.map(|class| self.labels.matches(self.classes[class.0 as usize]));
-            let thread = sample.thread.and_then(|thread| self.threads.get(thread.0 as usize).copied());
-            [class, thread]
-                .into_iter()
-                .flatten()
-                .fold(self.node(sample.stack).matches, Matches::and)
-                .passes(self.view)
-        })
+        let has_filters = self.view.has_filters();
+        series.samples.iter().filter(move |sample| !has_filters || self.passes(sample))
+    }
+
+    fn passes(&self, sample: &Sample) -> bool {
+        let class = sample.class.map(|class| self.labels.matches(self.classes[class.0 as usize]));
+        let thread = sample.thread.and_then(|thread| self.threads.get(thread.0 as usize).copied());
+        [class, thread]
+            .into_iter()
+            .flatten()
+            .fold(self.node(sample.stack).matches, Matches::and)
+            .passes(self.view)
     }
 
     pub(super) fn node(&self, stack: Option<StackId>) -> Node {
@@ -368,10 +371,11 @@ impl<'a> Stacks<'a> {
         }
         let mut totals = vec![0.0; frames.len()];
         for sample in self.samples(series) {
-            let mask = sample.stack.map_or(0, |stack| masks[stack.0 as usize]);
-            (0..frames.len())
-                .filter(|index| mask >> index & 1 == 1)
-                .for_each(|index| totals[index] += measure.amount(sample));
+            let mut mask = sample.stack.map_or(0, |stack| masks[stack.0 as usize]);
+            while mask != 0 {
+                totals[mask.trailing_zeros() as usize] += measure.amount(sample);
+                mask &= mask - 1;
+            }
         }
         totals
     }

@@ -27,6 +27,13 @@ fn timers_give_brief_and_bursty_threads_their_share() {
     }
 }
 
+#[test]
+fn a_thread_that_works_between_the_ticks_is_sampled() {
+    let result = profile(shares(&["punctual"]).wrapped_in(["taskset", "-c", "0"]), "event=itimer,total");
+    assert_near(sampled_part("punctual", &result), 0.85, 0.25, &result.0);
+    assert!(!result.1.stdout.contains("could not be recorded"), "{}", result.1);
+}
+
 /// The kernel gives a whole process's signal to any thread that will take it.
 #[test]
 fn the_time_of_a_thread_that_blocks_signals_is_lost_and_not_charged_to_another() {

@@ -5,6 +5,7 @@
 
 mod periods;
 
+use std::ffi::c_int;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -44,6 +45,8 @@ pub struct ThreadTimer {
     /// False until the timer's expiries coincide with the ends of the periods.
     is_in_phase: bool,
     periods: Periods,
+    /// The clock when the worker last found a sample overdue.
+    overdue_at: u64,
     target_cpu: Option<u32>,
 }
 
@@ -81,7 +84,14 @@ impl Timers {
 
         let mut guard = timer_of(slot).wait();
         let timer = timer.filter(|timer| timer.arm(first, self.interval).is_ok());
-        *guard = Some(ThreadTimer { clock, timer, is_in_phase, periods, target_cpu: self.target_cpu });
+        *guard = Some(ThreadTimer {
+            clock,
+            timer,
+            is_in_phase,
+            periods,
+            overdue_at: 0,
+            target_cpu: self.target_cpu,
+        });
         Ok(Box::new(InSlot(slot, Arc::clone(self))))
     }
 }
@@ -145,6 +155,7 @@ impl Poller {
             self.next_survey = Instant::now() + pause;
         }
         let signal = self.signal.for_any_sender().ok();
+        let mut elusive = Vec::new();
         self.polled.retain(|&(tid, slot)| {
             // The slot is released before the clock is read, so that the thread's handler finds it free.
             let copy = |thread: &ThreadTimer| (thread.clock, thread.periods, thread.timer.is_some());
@@ -162,12 +173,34 @@ impl Poller {
                     .filter(|thread| thread.clock == clock)
                     .map_or(0, |thread| thread.periods.take(now));
                 sampler::count_lost(Event::Cpu, lost);
-            } else if let Some(signal) = signal.filter(|_| is_due)
-                && matches!(os::threads::activity(tid), Ok(Activity::Running))
-            {
-                os::threads::send_signal(tid, signal);
+            } else if is_due && signal.is_some_and(|signal| !signal_if_running(tid, signal)) && has_timer {
+                let note = |thread: &mut ThreadTimer| std::mem::replace(&mut thread.overdue_at, now);
+                let has_run = timer_of(slot).wait().as_mut().map(note).is_some_and(|before| before != now);
+                elusive.extend(has_run.then_some(tid));
             }
             is_due || !has_timer
         });
+        if let Some(signal) = signal {
+            pursue(elusive, signal);
+        }
+    }
+}
+
+fn signal_if_running(tid: Tid, signal: c_int) -> bool {
+    matches!(os::threads::activity(tid), Ok(Activity::Running)) && os::threads::send_signal(tid, signal)
+}
+
+/// Looks a few more times for threads that work briefly and in step with the ticks, as under a timer of 1 ms.
+fn pursue(mut threads: Vec<Tid>, signal: c_int) {
+    const LOOKS: u32 = 24;
+    const LONGEST_PAUSE_NANOS: u64 = 200_000;
+    // Each look reads a file. The others have their turn once these are caught.
+    threads.truncate(4);
+    for _ in 0..LOOKS {
+        if threads.is_empty() {
+            return;
+        }
+        std::thread::sleep(Duration::from_nanos(clock::jitter(LONGEST_PAUSE_NANOS)));
+        threads.retain(|&tid| !signal_if_running(tid, signal));
     }
 }
