@@ -18,6 +18,7 @@ pub use comparison::{Change, Comparison, EventChanges, Verdict, compare};
 pub use findings::Finding;
 pub use hot::{HotMethod, Part, Section};
 pub use own::{OwnCode, OwnSource};
+pub(crate) use stacks::Occupation;
 pub use stacks::{Estimate, Stacks, Step, Tally};
 pub use summary::{Recorded, Split, Summary, summarise};
 

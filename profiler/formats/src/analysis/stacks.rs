@@ -40,6 +40,7 @@ pub(super) enum Work {
 }
 
 /// Stored pages hold these numbers, so they never change.
+#[derive(Clone, Copy)]
 pub(crate) enum Occupation {
     OwnCode = 0,
     OtherCode = 1,
@@ -283,14 +284,15 @@ impl<'a> Stacks<'a> {
         }
     }
 
-    /// Whether a stack is the collector's or the compiler's, or else has the user's code.
-    pub(crate) fn occupation(&self, stack: Option<StackId>) -> Occupation {
-        match self.node(stack) {
+    /// For each stack, whether it is the collector's or the compiler's, or else has the user's code.
+    pub(crate) fn occupations(&self) -> Vec<Occupation> {
+        let of_node = |node: &Node| match node {
             Node { work: Work::Gc, .. } => Occupation::Gc,
             Node { work: Work::Jit, .. } => Occupation::Jit,
             Node { own: Some(_), .. } => Occupation::OwnCode,
             _ => Occupation::OtherCode,
-        }
+        };
+        self.nodes.iter().map(of_node).collect()
     }
 
     /// The unit of [`Self::tallies`], and the sum of all samples.

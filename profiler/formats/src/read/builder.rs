@@ -184,16 +184,16 @@ impl Builder {
             _ => *self.other_sums.entry(key).or_insert(new),
         };
         if index == new {
-            let detail = match sample.detail {
-                Detail::Runnable | Detail::Sleeping | Detail::Survivor { .. } => sample.detail,
-                Detail::Object { outside_tlab, .. } => Detail::Object { size: 0, outside_tlab },
-                _ => Detail::None,
-            };
-            samples.push(Sample { count: 0, weight: 0, detail, ..sample });
+            samples.push(Sample { count: 0, weight: 0, ..as_sum(sample) });
         }
         let sum = &mut samples[index as usize];
         sum.count = sum.count.saturating_add(sample.count);
         sum.weight = sum.weight.saturating_add(sample.weight);
+    }
+
+    /// Makes a sample a sum of its own, which takes no index.
+    pub fn append(&mut self, series: usize, sample: Sample) {
+        self.profile.series[series].samples.push(as_sum(sample));
     }
 
     /// Whether there are more sums than this, and joining some would still be of use.
@@ -253,6 +253,15 @@ impl Builder {
             ..sample
         }
     }
+}
+
+fn as_sum(sample: Sample) -> Sample {
+    let detail = match sample.detail {
+        Detail::Runnable | Detail::Sleeping | Detail::Survivor { .. } => sample.detail,
+        Detail::Object { outside_tlab, .. } => Detail::Object { size: 0, outside_tlab },
+        _ => Detail::None,
+    };
+    Sample { detail, ..sample }
 }
 
 /// A bijection of the prefix. Each frame waits for the one before, so only one multiplication depends on that.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Page;
 use super::columns::{write_amounts, write_column, write_optional_column};
+use crate::analysis::Occupation;
 use crate::call_tree::{Amount, NodeId};
 use crate::model::{Detail, Event, Sample, Series, StackId};
 use crate::waits::{self, Reason};
@@ -49,7 +50,7 @@ impl<'p> Entries<'p> {
             event: series.event,
             tick_millis: step.map(|step| (step / MILLI).max(1)),
             reasons: FxHashMap::default(),
-            all: Vec::new(),
+            all: Vec::with_capacity(series.samples.len()),
         })
     }
 
@@ -75,7 +76,12 @@ impl<'p> Entries<'p> {
                 0
             },
             state: reason.map_or_else(
-                || self.page.stacks.occupation(sample.stack) as u8,
+                || {
+                    sample
+                        .stack
+                        .map_or(Occupation::OtherCode, |stack| self.page.occupations[stack.0 as usize])
+                        as u8
+                },
                 |reason| FIRST_WAIT as u8 + reason as u8,
             ),
         };

@@ -92,7 +92,7 @@ fn write_frames(page: &Page, tree: &CallTree, order: &[(NodeId, u32)], out: &mut
     write_column("category", used.iter().map(|&label| all[label].category as u64), out)?;
     write_optional_column("inexact", used.iter().map(|&label| is_inexact[label].into()), out)?;
     // Without packages, names do not say whose they are.
-    if page.stacks.own.source != OwnSource::Unknown && !page.view.style.simple {
+    if page.own.source != OwnSource::Unknown && !page.view.style.simple {
         write_column("role", used.iter().map(|&label| role(page, &all[label]) as u64), out)?;
     }
     write_column("frame", labels.iter().map(|&label| index_of[first[label]]), out)?;
@@ -112,7 +112,7 @@ enum Role {
 
 fn role(page: &Page, label: &Label) -> Role {
     match label.category {
-        Category::Java if page.stacks.own.contains(&label.text) => Role::Own,
+        Category::Java if page.own.contains(&label.text) => Role::Own,
         Category::Cpp if matches!(activity_named(&label.text), Some(GC | JIT)) => Role::Landmark,
         Category::Java | Category::Native | Category::Cpp | Category::Kernel => Role::Foldable,
         Category::Marker | Category::Thread | Category::Class | Category::ClassOutsideTlab => Role::Landmark,

@@ -35,7 +35,7 @@ pub(super) fn write(page: &Page, title: &str, out: &mut Output) -> io::Result<()
     if let Some(baseline) = page.baseline {
         write_json("comparison", &analysis::compare(baseline, profile, view), out)?;
     } else {
-        write_json("summary", &analysis::summarise(&page.stacks), out)?;
+        write_json("summary", &page.summary, out)?;
         write_threads(page, out)?;
         write_json("contexts", &Vec::from_iter(profile.contexts.iter().map(labels)), out)?;
         write_intervals(page, out)?;

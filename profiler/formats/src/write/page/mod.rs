@@ -14,7 +14,7 @@ use std::io::{self, Write};
 pub(crate) use entries::FIRST_WAIT;
 
 use super::{Format, Output};
-use crate::analysis::Stacks;
+use crate::analysis::{self, Occupation, OwnCode, Stacks, Summary};
 use crate::model::{Event, Profile, Series};
 use crate::view::View;
 
@@ -60,7 +60,11 @@ struct Page<'p> {
     profile: &'p Profile,
     format: Format,
     view: &'p View,
-    stacks: Stacks<'p>,
+    /// Absent in a diff.
+    summary: Option<Summary>,
+    own: OwnCode,
+    /// By stack.
+    occupations: Vec<Occupation>,
     thread_places: Vec<u32>,
 }
 
@@ -73,8 +77,13 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let series: Vec<&Series> = view.series(profile).collect();
     let title = view.title.clone().unwrap_or_else(|| default_title(profile, &series, view));
-    let (stacks, thread_places) = (Stacks::new(profile, view), header::thread_places(profile));
-    let page = Page { baseline, profile, format, view, stacks, thread_places };
+    // The analysis takes much memory, which the graphs then need.
+    let (summary, occupations, own) = {
+        let stacks = Stacks::new(profile, view);
+        (baseline.is_none().then(|| analysis::summarise(&stacks)), stacks.occupations(), stacks.own)
+    };
+    let thread_places = header::thread_places(profile);
+    let page = Page { baseline, profile, format, view, summary, own, occupations, thread_places };
     for line in TEMPLATE.lines().map(str::trim) {
         match line {
             "<!-- title -->" => {
