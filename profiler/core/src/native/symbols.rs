@@ -12,12 +12,10 @@ use super::symbol_table::SymbolTable;
 use super::{Libraries, Library, load_symbols};
 use crate::os::guarded::Guarded;
 use crate::os::memory::Address;
-use crate::store::{Code, Marker};
+use crate::store::{Code, Marker, OWN_NAME};
 
 /// Reading the kernel's symbols costs more than all else in a short recording, but modules come and go.
 const KERNEL_TABLE_LIFE: Duration = Duration::from_secs(600);
-/// For the code of this library, whose releases have no symbols.
-const OWN_NAME: &str = "Pyrite in libasyncProfiler";
 
 pub struct Symbols {
     memory: Guarded,

@@ -15,6 +15,9 @@ use crate::os::memory::Address;
 /// What the probes of method profiling call. Frames of classes with this simple name are left out of every stack.
 pub const PROBE_CLASS: &std::ffi::CStr = c"java/lang/PyriteProbe";
 
+/// For the code of this library, whose releases have no symbols.
+pub const OWN_NAME: &str = "Pyrite in libasyncProfiler";
+
 /// The frames of one site. Sites that name the same frames share an id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);

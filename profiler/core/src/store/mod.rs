@@ -32,8 +32,8 @@ use pyrite_formats::model::{Detail, Event, FrameKind, Method, Note, NoteKind, Se
 use rustc_hash::FxHashMap;
 
 pub use budget::{Budget, StoreLimit};
-pub use dictionary::PROBE_CLASS;
 use dictionary::{Dictionary, SiteId};
+pub use dictionary::{OWN_NAME, PROBE_CLASS};
 pub use extras::{Extra, Extras};
 pub use interest::Interest;
 pub use live::{Census, LiveQuery, Survivor};

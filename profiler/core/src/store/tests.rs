@@ -199,3 +199,14 @@ fn a_history_gives_any_range_and_stays_flat() {
     );
     assert_eq!(total(&store.history(id, start + 381 * SECOND..start + 400 * SECOND), "spike").0, 0);
 }
+
+#[test]
+fn a_run_of_our_own_frames_becomes_one_and_other_recursion_stays() {
+    let mut store = Store::default();
+    let id = subscribe(&mut store, Retention::Sums, &[(Event::Cpu, 0)]);
+    let frames: &[&str] = &["read", OWN_NAME, OWN_NAME, OWN_NAME, "again", "again"];
+    ingest(&mut store, [(frames, Observation { tid: 1, count: 1, ..Observation::default() })]);
+    let profile = store.profile(id, Purpose::Totals);
+    let names = profile.frames(profile.series[0].samples[0].stack).map(|it| &profile.method(it.method).name);
+    assert_eq!(Vec::from_iter(names), ["read", "Pyrite in libasyncProfiler", "again", "again"]);
+}

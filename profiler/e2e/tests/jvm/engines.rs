@@ -119,24 +119,20 @@ fn perf_events_are_counted_exactly() {
     assert!(stacks.count("calls::block_briefly") > 10, "{stacks}");
 }
 
-/// Each event, and what a run of the routine `count` gives it.
-pub const SUMMED_ARGUMENTS: [(&str, u64); 4] =
-    [("malloc", 30_000), ("write", 7000), ("write{3}", 7000), ("malloc{0}", 100)];
-
-pub fn counted_calls(stacks: &Collapsed) -> u64 {
-    stacks.count_where(|frames| frames.iter().rev().nth(1).is_some_and(|it| it == "Java_NativeCalls_run"))
-}
-
 #[test]
 fn a_breakpoint_sums_an_argument() {
     require_perf_events();
-    for (event, total) in SUMMED_ARGUMENTS {
-        let (stacks, output) = profile(native_calls("count", 0), &format!("event={event},total"));
-        assert_eq!(counted_calls(&stacks), total, "{event}: {stacks}{output}");
-    }
-    for (options, amount) in [("event=malloc", 100), ("event=write,interval=10,total", 7000)] {
-        let (stacks, _) = profile(native_calls("count", 0), options);
-        assert_eq!(counted_calls(&stacks), amount, "{options}: {stacks}");
+    for (options, amount) in [
+        ("malloc", 100),
+        ("malloc,total", 30_000),
+        ("malloc{0},total", 100),
+        ("write,total", 7000),
+        ("write{3},interval=10,total", 7000),
+    ] {
+        let (stacks, output) = profile(native_calls("count", 0), &format!("event={options}"));
+        let is_direct =
+            |frames: &[String]| frames.iter().rev().nth(1).is_some_and(|it| it == "Java_NativeCalls_run");
+        assert_eq!(stacks.count_where(is_direct), amount, "{options}: {stacks}{output}");
     }
 }
 

@@ -173,7 +173,7 @@ const EVERY_OPTION: [(&str, &str); 14] = [
         "event=cpu-clock,target-cpu=0,alluser,cstack=dwarf,memlimit=20m,timeout=1h,loglevel=info,quiet",
     ),
     ("collapsed", "event=wall,ithread=pool*,xthread=pool-2,cstack=vmx,signal=27/26"),
-    ("collapsed", "event=wall,filter=1-4000000,cstack=no"),
+    ("jfr", "event=cpu,wall,filter,cstack=no"),
     ("html", "event=ctimer,flamegraph,title=Shapes,minwidth=0.1,reverse,inverted,cstack=vm"),
     ("html", "alloc=1k,live,tree,loop=1h"),
     ("txt", "alloc=1k,tlab,traces=5,flat=5"),
@@ -197,7 +197,10 @@ pub fn assert_takes_every_option(launch: impl Fn(String) -> Launch) {
         let scratch = Scratch::new();
         let file = scratch.file(&format!("out.{extension}"));
         let output = launch(format!("start,{options},file={file}")).arg("300").succeed();
-        let has_complained = ["[ERROR]", "[WARN]"].iter().any(|level| output.to_string().contains(level));
+        // A slow machine may lose samples, which is no refusal.
+        let is_complaint =
+            |line: &str| line.contains("[ERROR]") || line.contains("[WARN]") && !line.contains("were lost");
+        let has_complained = output.to_string().lines().any(is_complaint);
         assert!(
             !has_complained && std::fs::metadata(file).is_ok_and(|file| file.len() > 0),
             "{options}: {output}"

@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use blocks::Blocks;
 
 use super::Resolver;
-use super::dictionary::{Dictionary, SiteId};
+use super::dictionary::{Dictionary, OWN_NAME, SiteId};
 use super::labels::{self, Tags};
 use super::prefix_cache::{PREFIX_CACHES, PrefixCache};
 use super::recorder::{Observation, ThreadKey};
@@ -306,6 +306,12 @@ impl Window {
                 let method = index_of(&mut methods, frame.method, &mut profile.methods, || {
                     dictionary.method(frame.method).clone()
                 });
+                // A run of frames that all have our one name says no more than the first.
+                let is_repeat =
+                    parent.is_some_and(|parent| profile.stacks[parent.0 as usize].frame.method.0 == method);
+                if is_repeat && profile.methods[method as usize].name == OWN_NAME {
+                    continue;
+                }
                 profile
                     .stacks
                     .push(StackNode { parent, frame: Frame { method: MethodId(method), ..*frame } });

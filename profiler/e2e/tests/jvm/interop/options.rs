@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use pyrite_e2e::{Collapsed, Launch, Scratch, external_tool, jvm};
+use pyrite_e2e::{Collapsed, Scratch, external_tool, jvm};
 
-use crate::engines::{SUMMED_ARGUMENTS, counted_calls};
 use crate::extras::{assert_has_compile_tasks, assert_takes_every_option, dispatch, receivers, run_for};
-use crate::native_frames::native_calls;
 use crate::profiling::profile;
 use crate::readers::{convert, convert_with_released, count_events, count_of};
 
@@ -72,19 +70,16 @@ fn recordings_have_the_same_events_within_the_same_limits() {
     }
 }
 
-/// The profile of a workload that ends by itself, under the released library and under ours.
-fn both_of(launch: &Launch, options: &str) -> [Collapsed; 2] {
-    let (scratch, jar) = (Scratch::new(), external_tool("async-profiler"));
-    let file = scratch.file("theirs.collapsed");
-    launch.clone().flag(format!("-javaagent:{}=start,{options},file={file}", jar.display())).succeed();
-    [Collapsed::read(file), profile(launch.clone(), options).0]
-}
-
+/// On some kernels the released library samples only the first hit on each thread, so there is only one.
 #[test]
 fn breakpoints_sum_the_same_arguments() {
-    for (event, total) in SUMMED_ARGUMENTS {
-        for stacks in both_of(&native_calls("count", 0), &format!("event={event},total")) {
-            assert_eq!(counted_calls(&stacks), total, "{event}: {stacks}");
+    let (scratch, jar) = (Scratch::new(), external_tool("async-profiler"));
+    let (hello, file) = (jvm(21).workload("Hello"), scratch.file("theirs.collapsed"));
+    for (event, total) in [("write", "Hello\n".len() as u64), ("write{1}", 1)] {
+        let options = format!("event={event},total,quiet");
+        hello.clone().flag(format!("-javaagent:{}=start,{options},file={file}", jar.display())).succeed();
+        for stacks in [Collapsed::read(&file), profile(hello.clone(), &options).0] {
+            assert_eq!(stacks.count("Hello.main"), total, "{event}: {stacks}");
         }
     }
 }

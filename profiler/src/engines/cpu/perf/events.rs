@@ -21,6 +21,13 @@ pub struct NamedEvent {
     pub argument: Option<usize>,
 }
 
+impl NamedEvent {
+    /// On AArch64 a breakpoint is hit again as the thread resumes from a sample.
+    pub fn period(&self, interval: u64) -> u64 {
+        interval.saturating_add((Cpu::HOST == Cpu::Aarch64 && self.selector.kind == BREAKPOINT).into())
+    }
+}
+
 /// Why a name is that of no event.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -230,11 +237,9 @@ fn breakpoint_event(text: &str, default_access: &str) -> Result<NamedEvent, Erro
             .ok_or_else(|| Error::NoArgument(place.to_owned()))?,
         None => SIZES.iter().find(|&&(name, _)| name == target && is_function).map_or(0, |size| size.1),
     };
-    // On AArch64 the breakpoint would be hit again as the thread resumes.
-    let default_interval = if Cpu::HOST == Cpu::Aarch64 { 2 } else { 1 };
     Ok(NamedEvent {
         selector,
-        default_interval,
+        default_interval: 1,
         is_kernel_only: false,
         argument: (place as usize).checked_sub(1),
     })

@@ -255,7 +255,8 @@ pub(super) fn start_counter(asked: &Settings, signal: &Arc<Signal>) -> Result<So
         return Err(Refusal::KernelOnly(name.clone()).into());
     }
     let summed = event.argument.map(|index| Argument { function: Address(event.selector.config[1]), index });
-    let mut settings = event_settings(event.selector, asked);
+    let period = event.period(interval);
+    let mut settings = EventSettings { period, ..event_settings(event.selector, asked) };
     let mut tried = try_open_past_filters(&settings, signal);
     let is_denied = tried.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
     if is_denied && settings.in_kernel && !event.is_kernel_only {
@@ -274,12 +275,12 @@ pub(super) fn start_counter(asked: &Settings, signal: &Arc<Signal>) -> Result<So
     }
     let own_plan = plan.clone();
     let retry = move |tid, slot, is_attached: bool| {
-        (!is_attached).then(|| own_plan.attach(tid, slot, interval, None).ok())?
+        (!is_attached).then(|| own_plan.attach(tid, slot, period, None).ok())?
     };
     let missed = Arc::new(AtomicU32::new(0));
     let missed_by_attach = Arc::clone(&missed);
     let attach = move |tid, slot| {
-        plan.attach(tid, slot, interval, None).inspect_err(|error| {
+        plan.attach(tid, slot, period, None).inspect_err(|error| {
             // What the thread misses is unknown. One lost sample marks each output as incomplete.
             if error.raw_os_error() != Some(libc::ESRCH) {
                 missed_by_attach.fetch_add(1, Ordering::Relaxed);
