@@ -30,6 +30,24 @@ fn allocated_bytes_are_true_for_objects_of_every_size() {
 }
 
 #[test]
+fn each_allocation_has_its_own_class_while_collections_run() {
+    for jvm in jvms().iter().filter(|jvm| jvm.version >= 17) {
+        for collector in ["-XX:+UseG1GC", "-XX:+UseParallelGC", "-XX:+UseSerialGC"] {
+            let (profile, _) = profile(jvm.workload("Kinds").flags([collector, "-Xmn4m"]), "alloc=2k");
+            let count = |method: &str, class: &str| {
+                let ends_so = |last: &[String; 2]| last[0] == method && last[1].starts_with(class);
+                profile.count_where(|frames| frames.last_chunk().is_some_and(ends_so))
+            };
+            for (method, class) in [("Kinds.plain", "Kinds_["), ("Kinds.array", "Kinds[][]_[")] {
+                let (right, all) = (count(method, class), count(method, ""));
+                assert!(right > 100 && right == all, "JDK {}, {collector}: {profile}", jvm.version);
+            }
+            assert!(profile.leaf_count("Kinds$$Lambda") > 100 && profile.count("+0x") == 0, "{profile}");
+        }
+    }
+}
+
+#[test]
 fn without_buffers_every_allocation_of_the_main_thread_is_seen() {
     for jvm in jvms().iter().filter(|jvm| jvm.version >= 11) {
         let (profile, _) = profile(jvm.workload("FirstAllocations").flag("-XX:-UseTLAB"), "alloc=1");
