@@ -4,7 +4,6 @@
 //! profiled, and then they change places: both kinds of error cancel.
 
 use std::process::Command;
-use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -17,7 +16,7 @@ use super::rig::Profiler::{self, FlightRecorder, Floor, Peer, Pyrite};
 use super::rig::{Rig, Running, Samples};
 use crate::bench::{Setup, goal};
 use crate::provision::{maven, pins, programs};
-use crate::shell::run_quietly;
+use crate::shell::{in_parallel, run_quietly};
 
 /// On one core a JVM would choose another collector. In a larger young generation, a collection more or less would
 /// change a round by several points.
@@ -78,19 +77,12 @@ fn on_each_core<Case: Sync, T: Send>(
     cases: &[Case],
     run: impl Fn(usize, &Case) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let (waiting, results) = (Mutex::new(cases.iter().enumerate()), Mutex::new(Vec::new()));
-    let next = || waiting.lock().ok()?.next();
-    let serve = |core| {
-        while let Some((index, case)) = next() {
-            let result = run(core, case);
-            results.lock().expect("no thread panics with it").push((index, result));
-        }
-    };
-    let cores = std::thread::available_parallelism()?.get();
-    std::thread::scope(|scope| (0..cores).for_each(|core| _ = scope.spawn(move || serve(core))));
-    let mut results = results.into_inner().expect("no thread panics with it");
-    results.sort_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
+    let mut results = Vec::new();
+    for batch in cases.chunks(std::thread::available_parallelism()?.get()) {
+        let by_core = Vec::from_iter(batch.iter().enumerate());
+        results.extend(in_parallel(&by_core, |&(core, case)| run(core, case))?);
+    }
+    Ok(results)
 }
 
 fn show(name: &str, lost: &Readings, remark: &str) {
