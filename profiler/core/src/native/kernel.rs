@@ -8,7 +8,7 @@ use super::symbol_table::SymbolTable;
 use crate::os::memory::Address;
 
 /// More than 100,000 names stay for as long as a recording lasts. Neighbours mostly begin alike, so each is stored as
-/// its difference from the one before, which takes less than half of the memory.
+/// its difference from the one before, which saves about a third of the memory.
 #[derive(Default)]
 pub struct KernelSymbols {
     /// The address of a run's first function, and where the run starts in `records`.
