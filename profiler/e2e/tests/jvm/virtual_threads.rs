@@ -113,7 +113,7 @@ fn a_thread_that_is_ready_but_has_no_carrier_says_so() {
         jvm_since(21).workload("jdk21/VirtualRequests").flag("-Djdk.virtualThreadScheduler.parallelism=1");
     let (profile, _) = profile(launch.arg("plain"), "event=wall,interval=2ms");
     let is_starved =
-        |frames: &[String]| has(frames, "Thread.yield") && has(frames, "[waits: no free carrier]");
+        |frames: &[String]| has(frames, "LockSupport.parkNanos") && has(frames, "[waits: no free carrier]");
     assert!(profile.count_where(is_starved) > 10, "{profile}");
 }
 

@@ -1,3 +1,4 @@
+import java.util.concurrent.locks.LockSupport;
 import one.profiler.Span;
 
 /** One slow request among quick ones, which its carrier runs while it waits. With `spans`, each is in a span. */
@@ -9,7 +10,8 @@ public class VirtualRequests {
         Thread others = Thread.startVirtualThread(() -> {
             while (!isDone) {
                 request(hasSpans, VirtualRequests::quick);
-                Thread.yield();
+                // A lone carrier may serve a thread that only yields for ever, and never wake the other.
+                LockSupport.parkNanos(100_000);
             }
         });
         Thread.startVirtualThread(() -> request(hasSpans, VirtualRequests::slow)).join();
