@@ -7,16 +7,11 @@ use std::time::SystemTime;
 
 use pyrite_formats::read::{self, ReadOptions, Source};
 use pyrite_formats::{Format, Profile, View, format_and_view};
-use pyrite_options::{
-    Arguments, Group, OPTIONS, Output, PRIVATE_RECORDING_PREFIX, PatternContext, escape_pattern,
-    expand_pattern,
-};
+use pyrite_options::{Arguments, Group, OPTIONS, Output, PRIVATE_RECORDING_PREFIX, escape_pattern};
 
 use super::command_line::Request;
 use crate::attach::dir::random_name;
 use crate::failure::{Failure, Result};
-use crate::local_time;
-use crate::output_file::OutputFile;
 
 pub const LEASE: &str = "lease";
 
@@ -66,16 +61,6 @@ pub fn renew(lease: &File) {
 pub fn report(arguments: &Arguments, usual: Output) -> (Format, View) {
     let arguments = Arguments { output: arguments.output.or(Some(usual)), ..arguments.clone() };
     format_and_view(&arguments).expect("it has an output")
-}
-
-/// Opens the report's file, whose name may have placeholders. Returns that name too.
-pub fn open_output(pattern: &str, pid: u32) -> Result<(OutputFile, String)> {
-    let variable = |name: &str| std::env::var(name).ok();
-    let path = expand_pattern(
-        pattern,
-        &PatternContext { pid, time: local_time::now(), index: 0, variable: &variable },
-    );
-    Ok((OutputFile::for_user(Path::new(&path))?, path))
 }
 
 pub fn read(file: impl Read, arguments: &Arguments, options: ReadOptions) -> Result<Profile> {

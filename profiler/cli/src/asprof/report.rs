@@ -24,14 +24,8 @@ impl Report {
         let extension = pattern.and_then(|pattern| Path::new(pattern).extension()?.to_str());
         let extension =
             extension.filter(|text| text.len() < 16 && text.bytes().all(|byte| byte.is_ascii_alphanumeric()));
-        let context = PatternContext {
-            pid: jvm.pid,
-            time: local_time::now(),
-            index: 0,
-            variable: &|name| jvm.variable(name),
-        };
         let open = |pattern| {
-            let path = expand_for_caller(jvm, pattern, &context)?;
+            let path = expand_for_caller(jvm, pattern)?;
             OutputFile::for_user(&path)
                 .map(|file| (path, file))
                 .map_err(|failure| failure.with_exit_code(200))
@@ -82,7 +76,9 @@ impl Report {
 }
 
 /// The target sets its own variables, and must not steer a file that root writes.
-fn expand_for_caller(jvm: &Jvm, pattern: &str, context: &PatternContext) -> Result<PathBuf> {
+pub fn expand_for_caller(jvm: &Jvm, pattern: &str) -> Result<PathBuf> {
+    let variable = |name: &str| jvm.variable(name);
+    let context = &PatternContext { pid: jvm.pid, time: local_time::now(), index: 0, variable: &variable };
     let path = expand_pattern(pattern, context);
     let plain = expand_pattern(pattern, &PatternContext { variable: &|_| Some("x".to_owned()), ..*context });
     let steps =

@@ -85,7 +85,8 @@ impl Drop for Terminal {
 }
 
 fn pipeline(options: &str) -> Process {
-    let mut app = default_jvm().workload("Pipeline").args(["stdin", "1"]).agent(options).spawn();
+    let launch = default_jvm().workload("Pipeline").env("SERVICE", "shop");
+    let mut app = launch.args(["stdin", "1"]).agent(options).spawn();
     app.wait_for_line("ready");
     app
 }
@@ -97,7 +98,7 @@ fn running(app: &Process) -> usize {
 #[test]
 fn top_shows_methods_callers_threads_and_events_beside_another_recording() {
     let (scratch, app) = (Scratch::new(), pipeline("start,event=cpu,quiet"));
-    let mut top = Terminal::open(&scratch, "asprof", &["top", "-f", "top.html", &app.pid_arg()]);
+    let mut top = Terminal::open(&scratch, "asprof", &["top", "-f", "%{SERVICE}.html", &app.pid_arg()]);
     eprintln!("{}", top.press("", &["Pipeline, pid ", "cpu: ", "Methods, by self", "java.util.regex."]));
     assert_eq!(running(&app), 2);
     top.press("m", &["Your methods", "Pipeline.validate"]);
@@ -106,8 +107,8 @@ fn top_shows_methods_callers_threads_and_events_beside_another_recording() {
     eprintln!("{}", top.press("\r", &["Callers of Pipeline.", "Pipeline.lambda$main$0:", "Work.repeat:"]));
     top.press("\x7fo", &["Your methods, by total"]);
     top.press("t", &["Threads", "[main tid="]);
-    top.press("ts", &["Saved top.html"]);
-    assert!(std::fs::read_to_string(scratch.file("top.html")).unwrap().contains("Pipeline.validate"));
+    top.press("ts", &["Saved shop.html"]);
+    assert!(std::fs::read_to_string(scratch.file("shop.html")).unwrap().contains("Pipeline.validate"));
     top.press("e", &["wall: "]);
     top.press("e", &["alloc: ", "Pipeline.format"]);
     top.press("q", &[]);

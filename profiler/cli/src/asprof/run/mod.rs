@@ -7,20 +7,21 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use pyrite_formats::analysis::units::short_name;
 use pyrite_formats::read::{self, ReadOptions};
 use pyrite_formats::{Format, Profile, View};
-use pyrite_options::{Arguments, Output};
+use pyrite_options::{Arguments, Output, PatternContext, expand_pattern};
 use tempfile::TempDir;
 
 use super::command_line::{Request, no_command};
 use super::relay;
 use crate::attach::library;
 use crate::failure::{Failure, Result, tell};
+use crate::local_time;
 use crate::output_file::{OutputFile, is_being_recorded};
 
 const VARIABLE: &str = "JAVA_TOOL_OPTIONS";
@@ -68,7 +69,11 @@ fn open_output(arguments: &Arguments, format: Format) -> Result<Option<OutputFil
             Err(Failure::new("run writes this format only to a file", "Name one with -f."))
         };
     };
-    relay::open_output(pattern, std::process::id()).map(|(file, _)| Some(file))
+    // The command's JVMs inherit our variables.
+    let variable = |name: &str| std::env::var(name).ok();
+    let context =
+        PatternContext { pid: std::process::id(), time: local_time::now(), index: 0, variable: &variable };
+    OutputFile::for_user(Path::new(&expand_pattern(pattern, &context))).map(Some)
 }
 
 fn agent_option(request: &Request, arguments: &Arguments, folder: &TempDir) -> Result<String> {

@@ -17,9 +17,11 @@ use self::feed::Feed;
 use self::table::{Choices, Table};
 use super::command_line::Request;
 use super::relay;
+use super::report::expand_for_caller;
 use crate::attach::Jvm;
 use crate::failure::{Failure, Result, tell};
 use crate::interrupt;
+use crate::output_file::OutputFile;
 
 const TICK: Duration = Duration::from_millis(200);
 /// What the key for events steps through, after those of the command line.
@@ -177,9 +179,9 @@ impl Top<'_> {
 
     fn save(&self) -> Result<String> {
         let pattern = self.arguments.file.clone().unwrap_or_else(|| table::page_name(&self.profile));
-        let (output, path) = relay::open_output(&pattern, self.jvm.pid)?;
-        output
+        let path = expand_for_caller(self.jvm, &pattern)?;
+        OutputFile::for_user(&path)?
             .fill_with(|file| pyrite_formats::write(&self.profile, Format::FlameGraph, &self.view, file))?;
-        Ok(format!("Saved {path}"))
+        Ok(format!("Saved {}", path.display()))
     }
 }
