@@ -30,9 +30,11 @@ impl Collapsed {
         Collapsed { stacks }
     }
 
-    /// Drops the stack `[lost]`, which stands for the samples that were not recorded.
-    pub fn remove_lost(&mut self) {
+    /// Drops the stack `[lost]`, which stands for the samples that were not recorded. A busy machine may lose a few
+    /// in any recording, so exact comparisons need this.
+    pub fn without_lost(mut self) -> Collapsed {
         self.stacks.retain(|(frames, _)| frames != &["[lost]"]);
+        self
     }
 
     pub fn total(&self) -> u64 {

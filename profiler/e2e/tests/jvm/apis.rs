@@ -44,7 +44,7 @@ pub fn check_api(client: Launch) -> Scratch {
     assert_eq!(without_engine_notice(&output.stdout), TRANSCRIPT, "{output}");
     assert!(Collapsed::read(scratch.file("cpu.collapsed")).count("ApiClient.dumps") > 0);
 
-    let wall = Collapsed::read(scratch.file("wall.collapsed"));
+    let wall = Collapsed::read(scratch.file("wall.collapsed")).without_lost();
     let (added, main) = (wall.count("[added "), wall.count("[main "));
     assert!(added > 0 && main > 0 && added + main == wall.total(), "{wall}");
 

@@ -70,12 +70,12 @@ fn joined_gzipped_and_cut_recordings_keep_their_samples() {
     fs::write(&joined, gzip.finish().unwrap()).unwrap();
     let piped = tool("jfrconv").args(["--cpu", "-o", "collapsed", "-"]);
     let output = piped.wrapped_in(["sh", "-c", r#"exec "$@" < "$0""#, &joined]).succeed();
-    assert_eq!(Collapsed::parse(&output.stdout).total(), in_whole + 2 * in_tail);
+    assert_eq!(Collapsed::parse(&output.stdout).without_lost().total(), in_whole + 2 * in_tail);
 
     fs::write(&joined, [&tail[..], &whole[..100]].concat()).unwrap();
     let output = tool("jfrconv").args(["--cpu", "-o", "collapsed", &joined, "-"]).succeed();
     assert!(output.stderr.contains(&format!("cut off at byte {}", tail.len() + 100)), "{}", output.stderr);
-    assert_eq!(Collapsed::parse(&output.stdout).total(), in_tail);
+    assert_eq!(Collapsed::parse(&output.stdout).without_lost().total(), in_tail);
 }
 
 #[test]

@@ -89,8 +89,7 @@ fn another_recording_gets_none_of_the_frames_and_a_cut_stack_keeps_its_roots() {
         "-o",
         "collapsed",
     ];
-    let mut marked = Collapsed::parse(&asprof(&app, &options).stdout);
-    marked.remove_lost();
+    let marked = Collapsed::parse(&asprof(&app, &options).stdout).without_lost();
     let is_marked = |stack: &[String]| {
         stack[0].starts_with("[CPU-")
             && stack[1] == "[SCHED_OTHER]"

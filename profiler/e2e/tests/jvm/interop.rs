@@ -166,7 +166,7 @@ fn jmh_profiles_a_benchmark() {
         "{report}"
     );
     let file = |name: &str| folder.join(name).to_str().unwrap().to_owned();
-    let collapsed = Collapsed::read(file("collapsed-cpu.csv"));
+    let collapsed = Collapsed::read(file("collapsed-cpu.csv")).without_lost();
     assert!(collapsed.count("example/Spin.multiply") > 0, "{collapsed}");
     for page in ["flame-cpu-forward.html", "flame-cpu-reverse.html", "tree-cpu.html"] {
         assert_eq!(convert(&file(page), &[]).total(), collapsed.total(), "{page}");

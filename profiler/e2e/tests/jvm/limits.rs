@@ -36,7 +36,7 @@ fn a_full_disk_leaves_a_valid_recording_and_counts_what_it_lacks() {
     assert_eq!(stopped.status.code(), Some(200), "{stopped}");
     let (written, missing) =
         (convert(&file, &[]).total(), number_before(" samples are not in it", &stopped.stderr));
-    let all = Collapsed::parse(&asprof(&app, &["dump", "-o", "collapsed"]).stdout).total();
+    let all = Collapsed::parse(&asprof(&app, &["dump", "-o", "collapsed"]).stdout).without_lost().total();
     assert!(written > 0 && missing > 0 && written + missing == all, "{written} + {missing} of {all}");
     app.finish().assert_success();
 }

@@ -23,9 +23,7 @@ pub fn briefly(launch: Launch) -> Launch {
 #[track_caller]
 pub fn convert(file: &str, options: &[&str]) -> Collapsed {
     let converted = tool("jfrconv").args(options).args(["-o", "collapsed", file, "-"]).succeed();
-    let mut profile = Collapsed::parse(&converted.stdout);
-    profile.remove_lost();
-    profile
+    Collapsed::parse(&converted.stdout).without_lost()
 }
 
 /// Stacks of two frames, the file and the type of event, as the JDK's `RecordingFile` counts them.

@@ -31,7 +31,7 @@ pub fn check_javac(launch: Launch, options: &str, most_broken: f64) -> (Collapse
     let (mut stacks, output) = profile(launch, &format!("interval={}ms,{options}", interval_millis()));
     if setting("tool-runner").is_some() {
         // QEMU has a thread of its own in the process. It blocks all signals, so its time is rightly reported as lost.
-        stacks.remove_lost();
+        stacks = stacks.without_lost();
     }
     let broken =
         Collapsed { stacks: stacks.stacks.iter().filter(|(frames, _)| is_broken(frames)).cloned().collect() };

@@ -108,18 +108,21 @@ inPage("names and titles stay text", awkward, async (page) => {
   assert.deepEqual(await page.locator("#table td.name").allTextContents(), AWKWARD);
 });
 
-function samplesInRecording(...words) {
-  const lines = jfrconv([...words, "-o", "collapsed", setting("RECORDING"), "-"]).split("\n").filter(Boolean);
-  return lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+/** A busy machine loses a few samples. Collapsed stacks have them as a stack, and the page in its header. */
+async function checkSamplesOf(page, event) {
+  const lines = jfrconv([event, "-o", "collapsed", setting("RECORDING"), "-"]).split("\n").filter(Boolean);
+  const sumOf = (isLost) => lines.filter((line) => line.startsWith("[lost] ") === isLost).reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+  const lost = await page.locator("#facts .warning b").allTextContents();
+  assert.deepEqual([await samplesShown(page), Number(lost.join("").replaceAll(",", ""))], [sumOf(false), sumOf(true)]);
 }
 
 inPage("a recording's events share one page", () => pageOf([setting("RECORDING")]), async (page) => {
   assert.match(await page.textContent("#facts"), /^CPU every 2 ms by \w+[\d.]+ m?s from 2\d{3}-.* samples/);
-  assert.equal(await samplesShown(page), samplesInRecording("--cpu"));
+  await checkSamplesOf(page, "--cpu");
   assert.match(await page.title(), /^CPU of Mixed, pid \d+, on \S+$/);
   await choose(page, "Wall clock");
   assert.match(await page.textContent("h1"), /^Wall clock of Mixed/);
-  assert.equal(await samplesShown(page), samplesInRecording("--wall"));
+  await checkSamplesOf(page, "--wall");
   await choose(page, "Time");
   assert.match((await crumbs(page)).at(-1), /^[\d.]+ (s|min) · 100\.00%$/);
 });

@@ -47,7 +47,7 @@ fn features_and_roots_give_the_same_frames() {
 fn the_same_threads_are_chosen_by_name() {
     let scratch = Scratch::new();
     let options = "event=wall,threads,ithread=pool*,ithread=*imer,xthread=pool-2";
-    for profile in both(&scratch, options, "collapsed").map(Collapsed::read) {
+    for profile in both(&scratch, options, "collapsed").map(Collapsed::read).map(Collapsed::without_lost) {
         let names: BTreeSet<_> =
             profile.stacks.iter().filter_map(|(stack, _)| stack[0].split(' ').next()).collect();
         assert_eq!(names, ["[pool-1", "[timer"].into(), "{profile}");
