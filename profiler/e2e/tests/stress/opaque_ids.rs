@@ -6,7 +6,7 @@ fn profile(workload: impl FnOnce(&pyrite_e2e::Jvm) -> Launch, options: &str) -> 
     let scratch = Scratch::new();
     let (file, library) = (scratch.file("profile.collapsed"), setting("checked-library").unwrap());
     let launch = workload(&jvm(25)).flag(format!("-agentpath:{library}=start,{options},file={file}"));
-    let output = launch.env("PYRITE_OPAQUE_METHOD_IDS", "true").succeed();
+    let output = launch.env("PYRITE_OPAQUE_METHOD_IDS", "true").env("PYRITE_TRUE_READS", "true").succeed();
     assert!(!output.stdout.contains("[WARN]"), "{output}");
     (Collapsed::read(file), output)
 }
