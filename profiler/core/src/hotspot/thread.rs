@@ -74,6 +74,11 @@ impl ThreadLayout {
         self.state.unsigned(memory, thread) == Some(self.blocked_state)
     }
 
+    /// For [`Self::is_blocked`] and [`Self::anchor`].
+    pub fn prefetch(&self, memory: impl Memory, thread: Address) {
+        [self.state.offset, self.anchor].into_iter().for_each(|offset| memory.prefetch(thread + offset));
+    }
+
     /// The newest Java frame of a thread that has left Java code.
     pub fn anchor(&self, memory: impl Memory, thread: Address) -> Option<Frame> {
         self.read_anchor(memory, thread + self.anchor)

@@ -35,15 +35,23 @@ impl<'a> Waiting<'a> {
         self.read(memory) == Some(self.content)
     }
 
+    /// Each thread has pages of its own, which have left the caches by the next look.
+    pub fn prefetch(&self, memory: impl Memory) {
+        self.jvm.thread.prefetch(memory, self.thread);
+        self.every(64).for_each(|line| memory.prefetch(line));
+    }
+
+    fn every(&self, bytes: usize) -> impl Iterator<Item = Address> {
+        (self.frames.start.0..self.frames.end.0).step_by(bytes).map(Address)
+    }
+
     fn read(&self, memory: impl Memory) -> Option<Identity> {
         let Self { jvm, thread, frames, .. } = self;
-        let every = |bytes| (frames.start.0..frames.end.0).step_by(bytes).map(Address);
-        every(64).for_each(|line| memory.prefetch(line));
         let is_blocked = jvm.thread.is_blocked(memory, *thread);
         let anchor =
             jvm.thread.anchor(memory, *thread).filter(|anchor| is_blocked && anchor.sp == frames.start)?;
         let start = Identity::new(b'w').with(anchor.pc.0).with(anchor.fp.0);
-        every(memory.word() as usize)
+        self.every(memory.word() as usize)
             .try_fold(start, |content, word| Some(content.with(memory.pointer(word)?.0)))
     }
 }

@@ -253,7 +253,11 @@ impl Watcher {
             self.chosen_nanos = now;
             self.choose_threads();
         }
-        self.threads.iter_mut().for_each(|watched| watched.tick(now, count, &self.rules));
+        // Asked for together, the memory of several threads arrives together.
+        for group in self.threads.chunks_mut(16) {
+            group.iter().for_each(|watched| watched.prefetch(self.rules.memory));
+            group.iter_mut().for_each(|watched| watched.tick(now, count, &self.rules));
+        }
     }
 
     fn choose_threads(&mut self) {

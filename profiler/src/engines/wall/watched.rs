@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use pyrite_core::os::cpu::{Cpu, Registers};
 use pyrite_core::os::guarded::Guarded;
+use pyrite_core::os::memory::{Address, Memory};
 use pyrite_core::os::timer::{CpuTimer, ThreadClock};
 use pyrite_core::os::{self, Activity, Tid, clock};
 use pyrite_core::store::Observation;
@@ -72,6 +73,12 @@ impl Watched {
     pub fn finish(&mut self, rules: &Rules) {
         self.report_sleep(rules);
         self.state.count_pending(self.tid, rules.is_batched);
+    }
+
+    /// Asks for what [`Self::tick`] reads of a thread that sleeps on.
+    pub fn prefetch(&self, memory: Guarded) {
+        [Address::of(self.slot), Address::of(self.state)].into_iter().for_each(|it| memory.prefetch(it));
+        self.waiting.iter().for_each(|(waiting, _)| waiting.prefetch(memory));
     }
 
     pub fn tick(&mut self, now: u64, count: u64, rules: &Rules) {
