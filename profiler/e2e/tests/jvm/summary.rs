@@ -4,6 +4,7 @@ use pyrite_e2e::{Launch, Scratch, default_jvm, tool};
 use serde_json::Value;
 
 use crate::profiling::asprof;
+use crate::readers::briefly;
 
 /// From a JFR file, which must carry all that the rules need.
 fn summary(launch: Launch, options: &str) -> Value {
@@ -112,27 +113,28 @@ fn the_gate_passes_one_build_and_catches_a_doubled_method() {
     let scratch = Scratch::new();
     let record = |(run, factor): (usize, &str)| {
         let file = scratch.file(&format!("{run}.jfr"));
-        let launch =
-            default_jvm().workload("Pipeline").args(["5000", factor]).flag("-XX:TieredStopAtLevel=1");
+        // First touches of a growing heap take up to a quarter of a run on a virtual machine.
+        let launch = briefly(default_jvm().workload("Pipeline")).flag("-Xmx32m").args(["5000", factor]);
         launch.agent(format!("start,interval=1ms,file={file}")).succeed();
         file
     };
-    let files: Vec<_> =
-        ["1", "1", "2", "1", "1", "2", "1", "1", "2", "1"].into_iter().enumerate().map(record).collect();
-    let (doubled, same): (Vec<_>, Vec<_>) = files.iter().enumerate().partition(|(run, _)| run % 3 == 2);
+    let files: Vec<_> = ["1"; 21].into_iter().chain(["2"; 3]).enumerate().map(record).collect();
+    let (same, doubled) = files.split_at(21);
     let gate = |old: &str, new: &str| {
-        tool("jfrconv").args(["--diff", "-o", "summary", "--fail-over", "25%", old, new, "-"]).run()
+        // The workload's own clock loads the JDK's management classes, which truly takes longer in some runs.
+        let converter = tool("jfrconv").args(["-X", "Work.cpuMillis"]);
+        converter.args(["--diff", "-o", "summary", "--fail-over", "25%", old, new, "-"]).run()
     };
 
-    let pairs =
-        same.iter().flat_map(|old| same.iter().filter(|new| new.0 > old.0).map(|new| gate(old.1, new.1)));
+    // Each run against the one before, as in CI. Among all pairs of a few runs, one odd run would count many times.
+    let pairs = same.windows(2).map(|pair| gate(&pair[0], &pair[1]));
     let alarms: Vec<_> =
         pairs.filter(|output| !output.status.success()).map(|output| output.to_string()).collect();
     let is_caught = |output: &pyrite_e2e::Output| {
         output.status.code() == Some(2) && output.stdout.contains("FAILED: Pipeline.validate grew")
     };
-    let pairs = same.iter().flat_map(|old| doubled.iter().map(|new| gate(old.1, new.1)));
+    let pairs = same[1..].iter().zip(doubled.iter().cycle()).map(|(old, new)| gate(old, new));
     let misses: Vec<_> = pairs.filter(|output| !is_caught(output)).map(|output| output.to_string()).collect();
-    eprintln!("of 21 pairs each: {} false alarms, {} misses", alarms.len(), misses.len());
+    eprintln!("of 20 pairs each: {} false alarms, {} misses", alarms.len(), misses.len());
     assert!(alarms.len() <= 1 && misses.len() <= 1, "{}\n{}", alarms.join("\n"), misses.join("\n"));
 }
